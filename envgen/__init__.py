@@ -1,0 +1,1 @@
+"""Conda environments and lockfiles in which TensorFlow finds your NVIDIA GPU."""

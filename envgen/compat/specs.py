@@ -1,0 +1,62 @@
+"""Parses conda specs and pip requirements. Its libraries are slow to import, so import it only where there are some."""
+
+import re
+from dataclasses import dataclass
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+
+@dataclass(frozen=True)
+class CondaSpec:
+    name: str
+    version: str  # In conda's syntax; empty for any.
+    build: str
+    channel: str
+
+    @property
+    def specifier(self) -> SpecifierSet:
+        """The version range as pip would write it, or any version where pip has no words for it."""
+        clauses = [f"=={clause}" if clause[:1].isdigit() else clause for clause in self.version.split(",")]
+        try:
+            return SpecifierSet(",".join(clauses))
+        except InvalidSpecifier:
+            return SpecifierSet()
+
+    def narrowed(self, limit: str) -> str:
+        own = f"({self.version})" if "|" in self.version else self.version
+        channel = f"{self.channel}::" if self.channel else ""
+        return f"{channel}{self.name}{' ' if own else ''}{','.join(filter(None, [own, limit]))} {self.build}".strip()
+
+
+def parse_conda(text: str) -> CondaSpec:
+    from rattler import MatchSpec
+    from rattler.exceptions import InvalidMatchSpecError
+
+    channel, _, rest = text.rpartition("::")
+    # The parser drops whatever follows a # or a ;, and accepts options and paths as names.
+    if re.fullmatch(r"\w[\w.+-]*([ =<>!~\[][^#;:/\\]*)?", rest, re.ASCII) and not re.search(r"[\s#]", channel):
+        try:
+            spec = MatchSpec(rest)
+        except InvalidMatchSpecError:
+            pass
+        else:
+            version = "" if spec.version in (None, "*") else str(spec.version)
+            return CondaSpec(spec.name.normalized, version, spec.build or "", channel)
+    raise ValueError(f"{text!r} is not a conda package such as pandas or pandas>=1.5. Give each package by itself.")
+
+
+def parse_pip(text: str) -> Requirement:
+    try:
+        requirement = Requirement(text)
+    except InvalidRequirement:
+        raise ValueError(
+            f"{text!r} is not a pip requirement such as tqdm or tqdm>=4.60. Give each package by itself."
+        ) from None
+    if requirement.url and not re.match(r"(git\+\w+|https?)://", requirement.url):
+        raise ValueError(f"{text!r} is a path of this machine, which a shared environment cannot install.")
+    return requirement
+
+
+def can_meet(*specifiers: SpecifierSet | str) -> bool:
+    return not SpecifierSet(",".join(map(str, specifiers))).is_unsatisfiable()

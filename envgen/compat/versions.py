@@ -1,0 +1,56 @@
+"""Version numbers of drivers, and partial versions such as "2.10" that stand for a range."""
+
+import re
+
+from packaging.version import Version
+
+
+class Driver:
+    """An NVIDIA driver version. It keeps its spelling, because 450.80.02 is not written 450.80.2."""
+
+    def __init__(self, text: str) -> None:
+        # Windows' Device Manager shows 536.23 as 31.0.15.3623.
+        if windows := re.fullmatch(r"\d\d\.\d+\.\d?(\d)\.(\d{1,4})", text):
+            digits = windows[1] + windows[2].zfill(4)
+            text = f"{digits[:3]}.{digits[3:]}"
+        if not re.fullmatch(r"[0-9]{3,4}(\.[0-9]{1,3}){0,2}", text):
+            raise ValueError(f"{text!r} is not a driver version such as 535.104.05, which nvidia-smi prints")
+        self.text = text
+        self.parts = tuple(int(part) for part in text.split("."))
+
+    def __str__(self) -> str:
+        return self.text
+
+    def at_least(self, minimum: "Driver") -> bool:
+        """A bare branch such as 525 stands for that branch's newest driver."""
+        return self.parts >= minimum.parts[: len(self.parts)]
+
+    def past_branch(self, branch: "Driver") -> bool:
+        """Windows numbers a card's last branch onwards within its ten: 470 reaches 475."""
+        return self.parts[0] // 10 > branch.parts[0] // 10
+
+
+def minor(version: Version) -> tuple[int, int]:
+    return version.major, version.minor
+
+
+def short(version: Version) -> str:
+    return f"{version.major}.{version.minor}"
+
+
+def starts_with(version: Version, prefix: Version) -> bool:
+    return version.release[: len(prefix.release)] == prefix.release
+
+
+def runs_on(code: Version, capability: Version) -> bool:
+    """Whether native code for one compute capability runs on another."""
+    return code.major == capability.major and code.minor <= capability.minor
+
+
+def sm_name(capability: Version) -> str:
+    return f"sm_{capability.major}{capability.minor}"
+
+
+def requirement_name(requirement: str) -> str:
+    """The normalised name at the start of a requirement."""
+    return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement.strip(), maxsplit=1)[0]).lower()

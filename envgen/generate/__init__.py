@@ -1,0 +1,1 @@
+"""Rendering, locking, writing and installing the generated folders."""

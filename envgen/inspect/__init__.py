@@ -1,0 +1,1 @@
+"""Readers of files, logs, installed environments and this machine."""
