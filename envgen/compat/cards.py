@@ -94,6 +94,13 @@ def cards_named(matrix: Matrix, text: str) -> list[Card]:
     return [card for card, name in fitting if wanted.model[:1].isalpha() and variant.fullmatch(name.model)]
 
 
+def short_names(matrix: Matrix) -> list[str]:
+    """Names that need no quotes, for shell completion."""
+    usable = (card for card in catalogue(matrix) if matrix.is_served(card.capability) and not is_arm(matrix, card.name))
+    names = (squashed(_NOISE.sub(" ", card.name.lower())) for card in usable)
+    return sorted({re.sub("^(geforce|tesla)", "", name) for name in names} - {""})
+
+
 def _split(text: str, parts: re.Pattern[str]) -> _Name:
     match = parts.fullmatch(squashed(_NOISE.sub(" ", text.lower().replace("_", " "))))
     if not match:

@@ -33,7 +33,11 @@ def contents_of(matrix: Matrix, request: Request, choice: Choice) -> Contents:
     gpu_stack = [f"{family.pin}={choice.cuda}", f"cudnn={choice.cudnn}"]
     support = [*family.packages, *(cudnn.packages.get(request.platform, ()) if cudnn else ())]
 
-    conda = [Line(f"python={choice.python}"), Line("pip"), *(Line(f"{channel}::{spec}") for spec in gpu_stack + support)]
+    conda = [
+        Line(f"python={choice.python}"),
+        Line("pip"),
+        *(Line(f"{channel}::{spec}") for spec in gpu_stack + support),
+    ]
     pip_extras = _pip_extras(matrix, request, choice)
     distribution = _distribution(matrix, request, choice, pip_extras)
     pip = []
@@ -51,7 +55,9 @@ def contents_of(matrix: Matrix, request: Request, choice: Choice) -> Contents:
     from_conda = _conda_extras(matrix, request, choice)
     caps = matrix.caps_for(release.version)
     pip += [Line(cap.requirement, cap.reason) for cap in caps if requirement_name(cap.requirement) not in from_conda]
-    pip += [line for line in pip_extras if requirement_name(line.text) not in {*from_conda, *matrix.packages.tensorflow}]
+    pip += [
+        line for line in pip_extras if requirement_name(line.text) not in {*from_conda, *matrix.packages.tensorflow}
+    ]
     return Contents(
         channels=tuple(dict.fromkeys([*request.channels, channel])),
         conda=(*conda, *(line for lines in from_conda.values() for line in lines)),

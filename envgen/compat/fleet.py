@@ -44,7 +44,10 @@ def on_one_tensorflow(matrix: Matrix, requests: list[Request]) -> tuple[list[Req
         return requests, True
     for release in resolvers[0].candidates():
         pinned = [replace(request, tensorflow=short(release.version)) for request in requests]
-        shared = [Resolver(matrix, request, resolver.target).best() for request, resolver in zip(pinned, resolvers, strict=True)]
+        shared = [
+            Resolver(matrix, request, resolver.target).best()
+            for request, resolver in zip(pinned, resolvers, strict=True)
+        ]
         if all(new and not new.jit for new, old in zip(shared, choices, strict=True) if old):
             rows = zip(requests, pinned, choices, shared, strict=True)
             return [moved if old and old != new else request for request, moved, old, new in rows], True

@@ -7,9 +7,10 @@ from typing import Any
 
 from packaging.version import Version
 
+from envgen.compat import rules
 from envgen.compat.matrix import Matrix
 from envgen.compat.model import LINUX, WINDOWS, Choice
-from envgen.compat.request import PINS, Request
+from envgen.compat.request import LATEST, PINS, Request
 from envgen.compat.resolve import Resolver
 from envgen.compat.versions import Driver, short
 from envgen.findings import EnvgenError, Finding
@@ -29,7 +30,9 @@ def resolve(matrix: Matrix, request: Request, flags: Sequence[str] = ()) -> Choi
     for other in nearest[:1]:
         offered = other.pin("tensorflow")
         if wanted and offered and wanted.major < offered.major:
-            message += f" Code for TensorFlow {wanted.major} runs on {offered} or later through tf.compat.v{wanted.major}."
+            message += (
+                f" Code for TensorFlow {wanted.major} runs on {offered} or later through tf.compat.v{wanted.major}."
+            )
     fixes = [finding.fix for finding in (*others, last) if finding.fix and not nearest]
     fix = "\n".join([*fixes, *(other.command(*flags) for other in nearest)])
     raise EnvgenError(last.code, message, fix, after=[replace(finding, fix="") for finding in others])
@@ -124,3 +127,21 @@ def nearest_command(matrix: Matrix, request: Request) -> str:
     resolver = Resolver(matrix, request)
     nearest = [request] if resolver.best() else alternatives(resolver)
     return nearest[0].command() if nearest else ""
+
+
+def remarks(matrix: Matrix, request: Request, choice: Choice, *, mention_newer: bool) -> list[Finding]:
+    """What the user should know about a stack that was accepted."""
+    target = request.target(matrix)
+    findings = list(rules.evaluate(matrix, choice.stack, target))
+    if cause := choice.release.series.unproven:
+        findings.append(Finding("unproven", "warning", f"{choice} is not proven: {cause}."))
+    for title, package in (("CUDA", matrix.toolkit(choice.cuda)), ("cuDNN", matrix.cudnn_package(choice.cudnn))):
+        if package and package.on_request:
+            message = f"envgen would not choose {title} {package.name} by itself, because {package.on_request}."
+            findings.append(Finding("unproven", "warning", message))
+    if mention_newer and not request.tensorflow:
+        newest = Resolver(matrix, replace(request, tensorflow=LATEST), target).best()
+        if newest and newest.release.version > choice.release.version:
+            message = f"{newest.release} fits too: add --tensorflow {LATEST}."
+            findings.append(Finding("newer-release", "note", message))
+    return findings

@@ -133,7 +133,9 @@ def _check_references(matrix: Matrix) -> None:
         require(set(series.platforms) <= platforms, "names an unknown platform", "tensorflow", name, "platforms")
         for key in ("sass", "platforms", "pythons", "distributions", "releases"):
             require(getattr(series, key), "must not be empty", "tensorflow", name, key)
-        packaged = any(minor(series.cudnn) <= minor(cudnn) and cudnn.major == series.cudnn.major for cudnn in matrix.cudnn)
+        packaged = any(
+            minor(series.cudnn) <= minor(cudnn) and cudnn.major == series.cudnn.major for cudnn in matrix.cudnn
+        )
         require(packaged, "nothing in matrix.cudnn is new enough", "tensorflow", name, "cudnn")
 
 

@@ -87,7 +87,11 @@ class Resolver:
         known = {
             "tensorflow": ("TensorFlow", self.candidates(), [r.version for r in matrix.releases]),
             "cuda": ("CUDA", self._pinned("cuda", matrix.cuda.values()), [t.version for t in matrix.cuda.values()]),
-            "cudnn": ("cuDNN", self._pinned("cudnn", matrix.cudnn.values()), [c.versions[-1] for c in matrix.cudnn.values()]),
+            "cudnn": (
+                "cuDNN",
+                self._pinned("cudnn", matrix.cudnn.values()),
+                [c.versions[-1] for c in matrix.cudnn.values()],
+            ),
         }
         for key, (title, matches, versions) in known.items():
             if (pin := request.pin(key)) and not matches:
@@ -115,7 +119,13 @@ class Resolver:
         def distance(toolkit: Toolkit) -> tuple[object, ...]:
             partial = bool(target.driver and not target.driver.at_least(toolkit.driver[target.driver_platform]))
             older = toolkit.name < built_with
-            return bool(toolkit.on_request), toolkit.name < names_the_card, partial, older, abs(toolkit.name.minor - built_with.minor)
+            return (
+                bool(toolkit.on_request),
+                toolkit.name < names_the_card,
+                partial,
+                older,
+                abs(toolkit.name.minor - built_with.minor),
+            )
 
         return sorted(same_libraries or toolkits, key=distance)
 

@@ -84,7 +84,9 @@ def card_is_still_supported(matrix: Matrix, stack: Stack, target: Target) -> Ite
             cause = f"CUDA {short(stack.cuda)} does not support {card}; the last that does is {arch.last_cuda}."
         elif stack.cudnn and arch.last_cudnn and minor(stack.cudnn) > minor(arch.last_cudnn):
             needs = f", and {stack.release} needs {series.cudnn} or later" if series else ""
-            cause = f"cuDNN {short(stack.cudnn)} does not support {card}; the last that does is {arch.last_cudnn}{needs}."
+            cause = (
+                f"cuDNN {short(stack.cudnn)} does not support {card}; the last that does is {arch.last_cudnn}{needs}."
+            )
         else:
             continue
         yield Finding("gpu-too-old", "error", cause)
@@ -102,7 +104,11 @@ def card_has_native_code(matrix: Matrix, stack: Stack, target: Target) -> Iterat
             cuda = series.cuda
         old_toolkit = cuda and cuda < matrix.first_toolkit_running(capability)
         if cudnn and first and cudnn < first:
-            lacking = f"CUDA {short(cuda)} and cuDNN {short(cudnn)} have" if cuda and old_toolkit else f"cuDNN {short(cudnn)} has"
+            lacking = (
+                f"CUDA {short(cuda)} and cuDNN {short(cudnn)} have"
+                if cuda and old_toolkit
+                else f"cuDNN {short(cudnn)} has"
+            )
             runs = f"{stack.release} cannot run on {card}: " if stack.release else ""
             yield Finding(
                 "gpu-too-new",

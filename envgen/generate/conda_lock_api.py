@@ -44,7 +44,11 @@ class CondaSolver:
     def solve(self, specs: Sequence[str]) -> list[Locked]:
         channels = [Channel(url=channel, used_env_vars=()) for channel in self.channels]
         # On failure conda-lock prints its whole command, credentials included.
-        with self.virtual.conda_virtual_package_overrides(self.platform), contextlib.redirect_stderr(io.StringIO()):
+        with (
+            self.virtual.conda_virtual_package_overrides(self.platform),
+            contextlib.redirect_stdout(io.StringIO()),
+            contextlib.redirect_stderr(io.StringIO()),
+        ):
             try:
                 plan = solve_specs_for_arch(self.tool.path, channels, list(specs), self.platform)
             except subprocess.CalledProcessError as error:
@@ -59,8 +63,10 @@ class CondaSolver:
             report = json.loads(extract_json_object(output))
         problems = "\n".join(report.get("solver_problems", []))
         logged = "\n".join(entry.get("message", "") for entry in report.get("log_history", []))
-        cause = last_words(report.get("message") or logged or errors or problems or output)
-        unsatisfiable = problems or any(word in report.get("exception_name", "") for word in ("Unsatisfiable", "NotFound"))
+        cause = last_words(report.get("message") or problems or logged or errors or output)
+        unsatisfiable = problems or any(
+            word in report.get("exception_name", "") for word in ("Unsatisfiable", "NotFound")
+        )
         if unsatisfiable:
             return EnvgenError("package-conflict", f"{self.tool.name} found no solution:\n{cause}")
         return EnvgenError("lock-failed", f"{self.tool.name} could not read the channels:\n{cause}")

@@ -21,7 +21,9 @@ def check_folder(output: Path, plan: Plan, remake: str, *, with_lock: bool) -> O
     diff: list[str] = []
     if any(item.file == ENVIRONMENT for item in drift):
         path, now = (folder.path / ENVIRONMENT).as_posix(), (folder.environment or "").splitlines()
-        diff += difflib.unified_diff(now, plan.environment.splitlines(), path, f"{path} (as it should be)", n=1, lineterm="")
+        diff += difflib.unified_diff(
+            now, plan.environment.splitlines(), path, f"{path} (as it should be)", n=1, lineterm=""
+        )
     if folder.lock and any(item.file == LOCK for item in drift):
         diff += _unmet(plan, folder.lock)
     return Outcome(folder.path, plan.header, "differs" if drift else "up to date", diff, findings)

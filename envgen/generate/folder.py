@@ -8,7 +8,7 @@ from typing import Literal
 
 from envgen.generate import seal
 from envgen.generate.header import FORMAT, Header, header_of
-from envgen.generate.lockfile import Locked, packages_of
+from envgen.generate.lockfile import Locked, load_yaml, packages_of
 from envgen.text import read_text
 
 ENVIRONMENT = "environment.yml"
@@ -37,6 +37,10 @@ class Folder:
     @cached_property
     def header(self) -> Header | None:
         return header_of(self.environment or "")
+
+    @property
+    def environment_name(self) -> str:
+        return str(load_yaml(self.environment or "")["name"])
 
     @cached_property
     def packages(self) -> list[Locked]:

@@ -74,7 +74,9 @@ class _Locker:
             self.progress("resolving the pip packages with uv")
             resolver = self._pip_resolver(conda)
             try:
-                pip, relied_on = resolver.resolve(self._tensorflow_names() | {n: p.version for n, p in supplied.items()})
+                pip, relied_on = resolver.resolve(
+                    self._tensorflow_names() | {n: p.version for n, p in supplied.items()}
+                )
             except EnvgenError as error:
                 ceilings = self._ceilings(resolver, supplied) if error.finding.code == "package-conflict" else {}
                 if ceilings.items() <= bounds.items():
@@ -149,24 +151,42 @@ class _Locker:
         if pip < self.matrix.defaults.pip_for_relative_wheels:
             return []
         file, sha256 = self.plan.wheel.file, self.plan.wheel.sha256
-        return [Locked(manager="pip", name=wheel.DISTRIBUTION, version=wheel.version_of(file), url=f"file:{file}", sha256=sha256)]
+        return [
+            Locked(
+                manager="pip",
+                name=wheel.DISTRIBUTION,
+                version=wheel.version_of(file),
+                url=f"file:{file}",
+                sha256=sha256,
+            )
+        ]
 
-    def _warn_of_the_unlocked_route(self, supplied: dict[str, Locked], bounds: dict[str, str], relied_on: set[str]) -> None:
+    def _warn_of_the_unlocked_route(
+        self, supplied: dict[str, Locked], bounds: dict[str, str], relied_on: set[str]
+    ) -> None:
         """environment.yml is written without an index, so it cannot know what only this solve found out."""
         plan, start = self.plan, "The lock is right, but `conda env create -f environment.yml` would"
         named = {parse_conda(line.text).name for line in plan.contents.conda}
         in_pip_section = {requirement_name(line.text) for line in plan.contents.pip}
         twice = {name + bound for name, bound in bounds.items()}
-        twice |= {package.name for name, package in supplied.items() if name in in_pip_section and package.name not in {*named, *bounds}}
+        twice |= {
+            package.name
+            for name, package in supplied.items()
+            if name in in_pip_section and package.name not in {*named, *bounds}
+        }
         if twice:
             message = f"{start} let pip replace conda's {listed(sorted(twice))}."
             fix = replace(plan.request, conda=(*plan.request.conda, *sorted(twice))).command()
             self.findings.append(Finding("installed-twice", "warning", message, fix))
         other_names = relied_on & self._tensorflow_names().keys()
         if other_names and not plan.choice.release.series.conda_build:
-            message = f"{start} add a second TensorFlow, because an extra package requires {listed(sorted(other_names))}."
+            message = (
+                f"{start} add a second TensorFlow, because an extra package requires {listed(sorted(other_names))}."
+            )
             can_switch = other_names == {PLAIN_NAME} and PLAIN_NAME in plan.choice.release.distributions
-            fix = replace(plan.request, pip=(*plan.request.pip, PLAIN_NAME)).command() if can_switch else "envgen install"
+            fix = (
+                replace(plan.request, pip=(*plan.request.pip, PLAIN_NAME)).command() if can_switch else "envgen install"
+            )
             self.findings.append(Finding("duplicate-tensorflow", "warning", message, fix))
 
 

@@ -97,7 +97,9 @@ class Maker:
         key = plan.header.inputs + "".join(package.sha256 for package in folder.packages if not self.update)
         if key not in self._locks:
             try:
-                self._locks[key] = lock_plan(self.matrix, plan, previous, lambda step: self.progress(f"{plan.name}: {step}"))
+                self._locks[key] = lock_plan(
+                    self.matrix, plan, previous, lambda step: self.progress(f"{plan.name}: {step}")
+                )
             except EnvgenError as error:
                 self._locks[key] = error
         lock = self._locks[key]
@@ -132,7 +134,9 @@ def _changed_lines(folder: Folder, plan: Plan) -> list[str]:
         lines = (line.partition("  # ")[0].strip() for line in text.splitlines())
         return [line[2:] for line in lines if line.startswith("- ") and "envgen_runtime-" not in line]
 
-    changed = [line for line in difflib.ndiff(entries(folder.environment), entries(plan.environment)) if line[0] in "+-"]
+    changed = [
+        line for line in difflib.ndiff(entries(folder.environment), entries(plan.environment)) if line[0] in "+-"
+    ]
     if folder.header and folder.header.request != plan.request and not plan.header.manifest:
         changed = [f"was: {folder.header.request.command()}", f"now: {plan.request.command()}", *changed]
     return changed

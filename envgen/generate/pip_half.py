@@ -110,7 +110,9 @@ class PipResolver:
             ranked += [(self._tag_ranks[tag], wheel) for tag in wheel_tags if tag in self._tag_ranks]
         file = min(ranked, key=lambda pair: pair[0])[1] if ranked else entry.get("archive") or entry.get("sdist")
         if not file or "sha256" not in file.get("hashes", {}):
-            raise EnvgenError("lock-failed", f"The index has no file of {name} {version} for {self.platform} with a SHA-256 hash.")
+            raise EnvgenError(
+                "lock-failed", f"The index has no file of {name} {version} for {self.platform} with a SHA-256 hash."
+            )
         return Locked(manager="pip", name=name, version=version, url=self._url(file), sha256=file["hashes"]["sha256"])
 
     def _url(self, file: dict[str, Any]) -> str:

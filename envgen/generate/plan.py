@@ -25,6 +25,7 @@ class Plan:
     choice: Choice
     contents: Contents
     glibc: Version
+    driver: str
     environment: str
     wheel: Wheel
 
@@ -67,7 +68,13 @@ def plan_folder(matrix: Matrix, request: Request, choice: Choice, *, manifest: b
         wheel=WheelRecord(file=wheel.file, sha256=wheel.sha256),
         inputs=seal.digest([request.platform, str(glibc), contents.channels, request.indexes, specs, wheel.file])[:16],
     )
-    parts = [request.name, architecture.name, f"tf{short(choice.release.version)}", request.platform == WINDOWS and "win"]
+    parts = [
+        request.name,
+        architecture.name,
+        f"tf{short(choice.release.version)}",
+        request.platform == WINDOWS and "win",
+    ]
+    driver = _driver_range(matrix, choice, target, architecture)
     name = "-".join(part for part in parts if part)
     environment = render(
         "environment.yml.j2",
@@ -80,16 +87,23 @@ def plan_folder(matrix: Matrix, request: Request, choice: Choice, *, manifest: b
         architecture=architecture,
         capabilities=served,
         examples=architecture.examples if served == matrix.served_capabilities(architecture) else "",
-        driver=driver_range(matrix, choice, target, architecture),
+        driver=driver,
         from_manifest=manifest,
         records=seal.record_lines(header.records()),
     )
     return Plan(
-        name=name, header=header, choice=choice, contents=contents, glibc=glibc, environment=seal.sealed(environment), wheel=wheel
+        name=name,
+        header=header,
+        choice=choice,
+        contents=contents,
+        glibc=glibc,
+        driver=driver,
+        environment=seal.sealed(environment),
+        wheel=wheel,
     )
 
 
-def driver_range(matrix: Matrix, choice: Choice, target: Target, architecture: Architecture) -> str:
+def _driver_range(matrix: Matrix, choice: Choice, target: Target, architecture: Architecture) -> str:
     platform = target.driver_platform
     full = matrix.cuda[Version(short(choice.cuda))].driver[platform]
     minimum = matrix.minimum_driver(choice.cuda, platform)

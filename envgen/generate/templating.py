@@ -2,7 +2,7 @@
 
 import json
 import re
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from envgen import resources
@@ -38,5 +38,5 @@ def _jinja() -> "jinja2.Environment":
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    jinja.filters.update(scalar=scalar, comment=comment, listed=listed)
+    jinja.filters.update(scalar=scalar, comment=comment, listed=listed, toml=partial(json.dumps, ensure_ascii=False))
     return jinja

@@ -1,38 +1,39 @@
 """Finds and runs the programs that do the solving and installing."""
 
+import itertools
 import json
 import os
 import shutil
 import subprocess
-import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from envgen.findings import EnvgenError
-from envgen.text import printable
 
 SHOWN_LINES = 30
+BEAT_SECONDS = 20
 
 
 def run(
-    command: Sequence[str | Path], failure: str, *, env: Mapping[str, str] | None = None, show: bool = False
+    command: Sequence[str | Path],
+    failure: str,
+    *,
+    env: Mapping[str, str] | None = None,
+    progress: Callable[[str], None] = lambda text: None,
 ) -> subprocess.CompletedProcess[str]:
-    """Raises with `failure` and the program's last words. `show` passes its output on as it comes."""
+    """Raises with `failure` and the program's last words. Its output is held back, for it may name credentials."""
+    pipe = subprocess.PIPE
     with subprocess.Popen(
-        command,
-        env=env,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT if show else subprocess.PIPE,
-        encoding="utf-8",
-        errors="replace",
+        command, env=env, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, encoding="utf-8", errors="replace"
     ) as process:
         try:
-            for line in (process.stdout or ()) if show else ():
-                if line.strip():
-                    print("  " + printable(line.rstrip()), file=sys.stderr)
-            output, errors = process.communicate()
+            for beat in itertools.count(1):
+                try:
+                    output, errors = process.communicate(timeout=BEAT_SECONDS)
+                    break
+                except subprocess.TimeoutExpired:
+                    progress(f"  still working, {beat * BEAT_SECONDS} s")
         except BaseException:
             process.kill()
             raise
@@ -71,13 +72,19 @@ def _can_create(folder: Path) -> bool:
 def find_conda() -> CondaTool:
     """The fastest one that is there. A shell hook may leave only its variable, with nothing on PATH."""
     chosen = os.environ.get("ENVGEN_CONDA")
-    names = [chosen] if chosen else ["micromamba", "mamba", os.environ.get("MAMBA_EXE"), os.environ.get("CONDA_EXE"), "conda"]
+    names = (
+        [chosen]
+        if chosen
+        else ["micromamba", "mamba", os.environ.get("MAMBA_EXE"), os.environ.get("CONDA_EXE"), "conda"]
+    )
     for name in filter(None, names):
         if path := shutil.which(name):
             return CondaTool(Path(path))
     raise EnvgenError(
         "conda-not-found",
-        f"ENVGEN_CONDA names {chosen}, which is not a program." if chosen else "None of micromamba, mamba and conda is on PATH.",
+        f"ENVGEN_CONDA names {chosen}, which is not a program."
+        if chosen
+        else "None of micromamba, mamba and conda is on PATH.",
         "Install Miniforge or micromamba, and open a new terminal.",
     )
 

@@ -55,5 +55,9 @@ def _pip_files() -> list[Path]:
         return []
     name, legacy = ("pip.ini", "pip") if os.name == "nt" else ("pip.conf", ".pip")
     system = [*platformdirs.site_config_dir("pip", False, multipath=True).split(os.pathsep), "/etc"]
-    user = [Path.home() / legacy, Path.home() / ".config" / "pip", platformdirs.user_config_dir("pip", False, roaming=True)]
+    user = [
+        Path.home() / legacy,
+        Path.home() / ".config" / "pip",
+        platformdirs.user_config_dir("pip", False, roaming=True),
+    ]
     return [*(Path(folder, name) for folder in [*system, *user, sys.prefix]), *([Path(chosen)] if chosen else [])]

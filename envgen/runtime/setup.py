@@ -18,7 +18,7 @@ DATA_FLAG = "--xla_gpu_cuda_data_dir="
 # Remembers the flag that envgen added, so that a child process in another environment replaces it.
 ADDED_FLAG = "ENVGEN_ADDED_XLA_FLAG"
 
-_kept_open = []  # type: List[object]
+_kept_open: List[object] = []
 
 
 def prepare() -> None:

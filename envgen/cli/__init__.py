@@ -1,0 +1,27 @@
+"""The `envgen` command. Each subcommand is one module, imported only when it is used."""
+
+import importlib
+
+import click
+
+COMMANDS = ("make", "install", "verify", "detect", "doctor", "check", "explain", "list", "init", "export")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"envgen.cli.{cmd_name}").command
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="envgen-tensorflow", prog_name="envgen")
+def main() -> None:
+    """Conda environments and lockfiles in which TensorFlow finds your NVIDIA GPU.
+
+    On a new machine: envgen make, then envgen install, then envgen verify.
+    """

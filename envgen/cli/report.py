@@ -1,0 +1,94 @@
+"""All printing, and the one place where an error becomes a message and an exit status."""
+
+import functools
+import io
+import json
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from envgen.findings import EnvgenError, Finding, errors_in
+from envgen.text import printable, without_credentials
+
+_COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
+_INDENT = "\n" + " " * len("error: ")
+
+
+class Report:
+    def __init__(self, *, as_json: bool, empty: dict[str, Any]) -> None:
+        self.as_json = as_json
+        self.data = json.loads(json.dumps(empty))
+        self.findings: list[Finding] = []
+
+    def result(self, text: str = "") -> None:
+        if not self.as_json:
+            click.echo(printable(text))
+
+    def progress(self, text: str) -> None:
+        click.echo(printable(text), err=True)
+
+    def table(self, rows: Sequence[Sequence[object]]) -> None:
+        cells = [[str(cell) for cell in row] for row in rows]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        self.result("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells))
+
+    def add(self, findings: Iterable[Finding], *, as_result: bool = False) -> None:
+        """Findings are the result of a command that diagnoses, and remarks beside the result of any other."""
+        for finding in findings:
+            if as_result or finding not in self.findings:
+                self.findings.append(finding)
+                if not self.as_json:
+                    click.echo(_formatted(finding), err=not as_result)
+
+
+def _formatted(finding: Finding) -> str:
+    lines = [finding.message, *(f"{item.file}:{item.line}: {item.text}" for item in finding.evidence)]
+    text = click.style(f"{finding.severity}:", fg=_COLOURS[finding.severity], bold=True)
+    text += " " + printable("\n".join(lines)).replace("\n", _INDENT)
+    if finding.fix:
+        text += "\n" + click.style("hint:", bold=True) + "  " + printable(finding.fix).replace("\n", _INDENT)
+    return text
+
+
+def _scrubbed(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _scrubbed(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_scrubbed(item) for item in value]
+    return value if isinstance(value, bool | int | float | None) else without_credentials(str(value))
+
+
+def reporting(**empty: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Adds --json, and passes the command a Report. `empty` has the keys that its JSON holds even after a failure."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+        @functools.wraps(command)
+        def run(as_json: bool, **options: Any) -> None:
+            if isinstance(sys.stdout, io.TextIOWrapper):
+                sys.stdout.reconfigure(errors="backslashreplace")  # A Windows code page lacks most characters.
+            report = Report(as_json=as_json, empty=empty)
+            try:
+                command(report, **options)
+            except BrokenPipeError:
+                raise
+            except (EnvgenError, OSError) as error:
+                report.add(findings_of(error))
+            if as_json:
+                findings = [asdict(f) | {"line": f.evidence[0].line if f.evidence else None} for f in report.findings]
+                click.echo(json.dumps(_scrubbed(report.data | {"findings": findings}), indent=2))
+            sys.exit(1 if errors_in(report.findings) else 0)
+
+        return run
+
+    return decorate
+
+
+def findings_of(error: EnvgenError | OSError) -> list[Finding]:
+    if isinstance(error, EnvgenError):
+        return error.findings
+    place = f"{error.filename}: " if error.filename else ""
+    return [Finding("file-error", "error", f"{place}{error.strerror or error}.")]

@@ -1,0 +1,72 @@
+"""Where `make` gets its requests: the options, a file to repair, the manifest, the folders or this machine."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from envgen.cli.options import request_from, with_host_platform
+from envgen.cli.report import Report
+from envgen.compat import fleet
+from envgen.compat.matrix import Matrix
+from envgen.compat.request import Request
+from envgen.compat.resolve import Resolver
+from envgen.findings import EnvgenError, Finding, errors_in
+from envgen.generate.folder import folders_in
+from envgen.inspect import manifest
+from envgen.inspect.machine import detect
+
+
+def from_options(report: Report, matrix: Matrix, options: dict[str, Any]) -> list[Request]:
+    """For the cards that are named, or else for those of this machine."""
+    if options["gpus"]:
+        return fleet.by_architecture(matrix, [request_from(matrix, with_host_platform(report, options))])
+    given = request_from(matrix, options)
+    machine = detect(matrix)
+    report.add(machine.findings)
+    if errors_in(machine.findings):
+        return []
+    report.progress(f"Found {', '.join(gpu.name for gpu in machine.gpus)}, driver {machine.target.driver}.")
+    return fleet.by_architecture(matrix, machine.requests(matrix, given, platform_given=bool(options["platform"])))
+
+
+def without_idle_driver(matrix: Matrix, request: Request) -> Request:
+    """A detected driver is recorded only where it decides something, so that updating it changes no file."""
+    plain = replace(request, driver=None, wsl=False)
+    return plain if Resolver(matrix, plain).best() == Resolver(matrix, request).best() else request
+
+
+def from_manifest(report: Report, project: manifest.Project, options: dict[str, Any]) -> list[Request]:
+    if any(options.values()):
+        raise click.UsageError(
+            f"{manifest.FILE} decides what is made here. Edit it, or add --gpu to make something else."
+        )
+    requests = []
+    for machines in project.environments or []:
+        if not any(machine.gpus for machine in machines):
+            raise EnvgenError(
+                "bad-manifest", f"{manifest.FILE} lists no machine.", 'Add: [[machines]]\n     gpu = "rtx3080"'
+            )
+        shared, on_one = fleet.on_one_tensorflow(project.matrix, fleet.by_architecture(project.matrix, machines))
+        if not on_one:
+            message = "No one TensorFlow release is native on all of these machines, so each gets its own."
+            report.add([Finding("mixed-fleet", "warning", message)])
+        requests += shared
+    return requests
+
+
+def from_folders(report: Report, matrix: Matrix, output: Path) -> list[Request]:
+    requests = []
+    for folder in folders_in(output):
+        if folder.header:
+            requests.append(folder.header.request.checked(matrix))
+        else:
+            report.add(
+                [Finding("file-edited", "error", f"{folder.path} has an environment.yml without envgen's header.")]
+            )
+    if not requests and not errors_in(report.findings):
+        raise EnvgenError(
+            "file-missing", f"There is no {manifest.FILE} here, and {output} holds no environment.", "envgen make"
+        )
+    return requests

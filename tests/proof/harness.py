@@ -1,0 +1,98 @@
+"""What the proofs share: running envgen, the simulated driver, and the checks inside an environment."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).parent
+ROOT = HERE.parent.parent
+WORK = ROOT / ".work"
+
+
+class ProofFailed(Exception):
+    pass
+
+
+def require(holds: object, claim: str, detail: object = "") -> None:
+    if not holds:
+        raise ProofFailed(f"not so: {claim}\n{detail}".strip())
+    print(f"  ok: {claim}", flush=True)
+
+
+def run(
+    *command: str | Path, cwd: Path | None = None, status: int | None = 0, **env: str
+) -> subprocess.CompletedProcess[str]:
+    result = subprocess.run(
+        command,
+        cwd=cwd,
+        env=os.environ | env,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    if status is not None and result.returncode != status:
+        raise ProofFailed(
+            f"{command} gave status {result.returncode}\n{result.stdout[-3000:]}\n{result.stderr[-3000:]}"
+        )
+    return result
+
+
+def envgen(*arguments: str | Path, cwd: Path, status: int | None = 0, **env: str) -> dict[str, Any]:
+    return json.loads(run(sys.executable, "-m", "envgen", *arguments, "--json", cwd=cwd, status=status, **env).stdout)
+
+
+@contextlib.contextmanager
+def workspace() -> Iterator[Path]:
+    """Deleted afterwards, with the environment in it."""
+    WORK.mkdir(exist_ok=True)
+    folder = Path(tempfile.mkdtemp(dir=WORK))
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def simulated_driver(folder: Path, capability: str) -> dict[str, str]:
+    """The variables under which TensorFlow finds a driver that lists one card and runs no kernel."""
+    (folder / "driver").mkdir(exist_ok=True)
+    for name in ("libcuda.so.1", "libnvidia-ml.so.1"):
+        run(
+            "gcc",
+            "-shared",
+            "-fPIC",
+            f"-Wl,-soname,{name}",
+            "-o",
+            folder / "driver" / name,
+            HERE / "simulated_driver.c",
+        )
+    return {"LD_LIBRARY_PATH": str(folder / "driver"), "SIM_CC": capability}
+
+
+def make_and_install(folder: Path, *options: str) -> tuple[dict[str, Any], Path]:
+    made = envgen("make", "--platform", "linux-64", *options, cwd=folder)["environments"][0]
+    # Each TensorFlow would leave a gigabyte in uv's own cache.
+    envgen("install", made["directory"], "--prefix", folder / "env", cwd=folder, UV_CACHE_DIR=str(folder / "uv"))
+    return made, folder / "env"
+
+
+def results_in(output: str) -> dict[str, Any]:
+    return {
+        key: value
+        for line in re.findall(r"^RESULT (.*)", output, re.MULTILINE)
+        for key, value in json.loads(line).items()
+    }
+
+
+def inside(prefix: Path, *checks: str, **env: str) -> tuple[dict[str, Any], str]:
+    """The checks' results and TensorFlow's log, from a Python that was not activated."""
+    result = run(prefix / "bin" / "python", HERE / "inside_checks.py", *checks, **env)
+    return results_in(result.stdout), result.stderr
