@@ -13,6 +13,7 @@ from envgen.findings import EnvgenError
 MAX_FILE_BYTES = 2 * 2**20
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|(?:#033|\^\[|\\u001b|\\x1b|\u241b)\[[0-9;]*m")
 _VARIABLE = r"\$\{\w+\}"
 # A user name or password in an address, and the token of a conda channel, unless they are ${VARIABLES}.
 _LOGIN = re.compile(rf"(?<=://)(?!(?:git|{_VARIABLE}|[\w.-]+:{_VARIABLE}|{_VARIABLE}:{_VARIABLE})@)[^/\s]+@")
@@ -24,6 +25,11 @@ def decode(data: bytes) -> str:
     """UTF-8, or what a byte order mark says, with any line ends as \\n."""
     text: str = webencodings.decode(data, "utf-8")[0]
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def without_colours(text: str) -> str:
+    """Also as journald spells them, and as they are once the escape character is shown or lost."""
+    return _COLOUR.sub("", text)
 
 
 def read_text(path: Path) -> str:

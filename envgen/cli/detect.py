@@ -20,7 +20,7 @@ def command(report: Report) -> None:
         architecture = matrix.architecture_of.get(gpu.capability) if gpu.capability else None
         entry = {"name": gpu.name, "capability": gpu.capability, "architecture": architecture and architecture.name}
         report.data["gpus"].append(entry | {"usable": gpu.usable})
-        details = [architecture and architecture.title, f"compute capability {gpu.capability or 'unknown'}"]
+        details = [architecture.title if architecture else "", f"compute capability {gpu.capability or 'unknown'}"]
         rows.append(("GPU", f"{gpu.name} ({', '.join(filter(None, details))})"))
     report.data["driver"] = machine.target.driver
     rows += [("Driver", machine.target.driver), ("Platform", f"{host.platform}{' under WSL2' if host.wsl else ''}")]

@@ -6,6 +6,7 @@ import click
 
 from envgen.cli.report import Report, reporting
 from envgen.compat import cards
+from envgen.compat.versions import sm_name
 from envgen.findings import Finding
 from envgen.inspect.manifest import load_project
 
@@ -25,7 +26,7 @@ def gpus(report: Report, text: tuple[str, ...]) -> None:
         architecture = matrix.architecture_of.get(card.capability)
         name = architecture.name if architecture else None
         by_name = cards.squashed(wanted) in cards.squashed(card.name) and "." not in wanted
-        if by_name or wanted.lower() in (name, str(card.capability), cards.sm_name(card.capability)):
+        if by_name or wanted.lower() in (name, str(card.capability), sm_name(card.capability)):
             supported = matrix.is_served(card.capability) and bool(name) and not cards.is_arm(matrix, card.name)
             report.data["gpus"].append(
                 {"name": card.name, "architecture": name, "capability": card.capability, "supported": supported}

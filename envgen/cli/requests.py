@@ -56,6 +56,20 @@ def from_manifest(report: Report, project: manifest.Project, options: dict[str, 
     return requests
 
 
+def from_file(report: Report, matrix: Matrix, source: Path, options: dict[str, Any]) -> list[Request]:
+    from envgen.inspect.files import read_listing
+    from envgen.inspect.repair import repaired
+
+    listing = read_listing(matrix, source, request_from(matrix, options).platform if options["platform"] else None)
+    platform = options["platform"] or (listing.platform if listing.platform in matrix.platforms else None)
+    requests = []
+    for given in from_options(report, matrix, options | {"platform": platform}):
+        request, notes = repaired(matrix, listing, given)
+        report.add(notes)
+        requests.append(request)
+    return requests
+
+
 def from_folders(report: Report, matrix: Matrix, output: Path) -> list[Request]:
     requests = []
     for folder in folders_in(output):

@@ -14,7 +14,8 @@ from envgen.text import command_line, listed
 
 # Words that never change the chip: the vendor, the memory and the form factor.
 _NOISE = re.compile(
-    r"nvidia|laptop|mobile|notebook|\(r\)|\(tm\)|\(\d+-bit\)|\bmig \d+g\.\w+|\b\d+ ?gb?\b|\bsxm\d?\b|\bhbm\w+|\bnvl\d*\b"
+    r"nvidia|laptop|mobile|notebook|\(r\)|\(tm\)|\(\d+-bit\)|\bmig \d+g\.\w+|\b\d+ ?gb?\b|\bsxm\d?\b|\bhbm\w+"
+    r"|\bnvl\d*\b"
     r"|\b(?:gpu|with|max-?q|design|generation|pcie|dgxs|fhhl|oem|embedded|lhr|founders|workstation|server|edition)\b"
 )
 _CAPABILITY = re.compile(r"(?:sm|compute|cc)[ _-]?([0-9]{1,2})\.?([0-9])[af]?|([0-9]{1,2})\.([0-9])")
@@ -127,7 +128,7 @@ def _unknown_refusal(matrix: Matrix, text: str) -> EnvgenError:
     commands = [command_line("envgen", "make", "--gpu", name) for name in close if _is_usable(matrix, name)][:3]
     return EnvgenError(
         "unknown-gpu",
-        f"No card is called {text!r}. `envgen list gpus` shows them all, and a compute capability such as 8.6 works too.",
+        f"No card is called {text!r}. `envgen list gpus` shows them all. A compute capability such as 8.6 works too.",
         "\n".join(commands),
     )
 

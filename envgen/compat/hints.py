@@ -54,7 +54,7 @@ def causes(resolver: Resolver) -> list[Finding]:
 def alternatives(resolver: Resolver) -> list[Request]:
     """Requests that work and differ in one option, or failing that in as few as possible."""
     matrix, request = resolver.matrix, resolver.request
-    single_changes = [_other_values(resolver, request, key) for key in (*reversed(PINS[1:]), "tensorflow")]
+    single_changes = [other_values(resolver, request, key) for key in (*reversed(PINS[1:]), "tensorflow")]
     if request.platform == WINDOWS:
         single_changes.append([replace(request, platform=LINUX, wsl=bool(request.driver))])
     single_changes.append([replace(request, allow_jit=True)])
@@ -71,7 +71,7 @@ def alternatives(resolver: Resolver) -> list[Request]:
                 continue
             if "tensorflow" in keys:
                 pinned_again = replace(other, tensorflow=request.tensorflow)
-                other = _first_working(resolver, _other_values(resolver, pinned_again, "tensorflow")) or other
+                other = _first_working(resolver, other_values(resolver, pinned_again, "tensorflow")) or other
             return [_with_enough_driver(matrix, other, _best(resolver, other) or choice) if "driver" in keys else other]
     return []
 
@@ -86,7 +86,7 @@ def _first_working(resolver: Resolver, requests: list[Request]) -> Request | Non
     return next((request for request in requests if _best(resolver, request)), None)
 
 
-def _other_values(resolver: Resolver, request: Request, key: str) -> list[Request]:
+def other_values(resolver: Resolver, request: Request, key: str) -> list[Request]:
     """The same request with each known value of one pin: nearest first, and the newer of two that are as near."""
     matrix, wanted = resolver.matrix, request.pin(key)
     if not wanted and key == "tensorflow" and (blocked_by_extras := resolver.best_without_extras()):
@@ -122,11 +122,11 @@ def _with_enough_driver(matrix: Matrix, request: Request, choice: Choice) -> Req
 
 def nearest_command(matrix: Matrix, request: Request) -> str:
     """A `make` command that works, for the commands that diagnose. Empty when no release suits the card."""
-    if not request.gpus:
-        return f"{request.command()}    (on the GPU machine; elsewhere add --gpu NAME)"
     resolver = Resolver(matrix, request)
     nearest = [request] if resolver.best() else alternatives(resolver)
-    return nearest[0].command() if nearest else ""
+    if not nearest:
+        return ""
+    return nearest[0].command() + ("" if request.gpus else "\nRun that on the GPU machine, or add --gpu NAME.")
 
 
 def remarks(matrix: Matrix, request: Request, choice: Choice, *, mention_newer: bool) -> list[Finding]:

@@ -196,7 +196,7 @@ def packages_are_within_caps(matrix: Matrix, stack: Stack, target: Target) -> It
         if version and not Requirement(cap.requirement).specifier.contains(version, prereleases=True):
             yield Finding(
                 cap.code,
-                "error",
+                "warning" if cap.partial else "error",
                 f"{name} {version} is too new for {stack.release}: {cap.reason}.",
                 f'python -m pip install "{cap.requirement}"',
             )

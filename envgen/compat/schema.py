@@ -85,6 +85,9 @@ class Cap:
     tensorflow: tuple[Version, ...]
     code: str
     reason: str
+    from_python: Version | None = None
+    partial: bool = False
+    conda_builds: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,6 +113,16 @@ class Foreign:
     anaconda_cuda: dict[Version, Version]
     anaconda_windows_cpu: tuple[Version, ...]
     last_multi_backend_keras: Version
+    xla_by_default: Version
+    buggy_ptxas: tuple[str, ...]
+    cuda: tuple[str, ...]
+    cudnn: tuple[str, ...]
+    gpu_stack: tuple[str, ...]
+    tensorflow_parts: tuple[str, ...]
+    tensorflow_dependencies: tuple[str, ...]
+    system: tuple[str, ...]
+    channels: tuple[str, ...]
+    only_on: dict[str, tuple[str, ...]]
     and_cuda: AndCuda
 
 

@@ -1,8 +1,10 @@
 """Version numbers of drivers, and partial versions such as "2.10" that stand for a range."""
 
 import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
 
-from packaging.version import Version
+from packaging.version import InvalidVersion, Version
 
 
 class Driver:
@@ -28,6 +30,27 @@ class Driver:
     def past_branch(self, branch: "Driver") -> bool:
         """Windows numbers a card's last branch onwards within its ten: 470 reaches 475."""
         return self.parts[0] // 10 > branch.parts[0] // 10
+
+
+def version_or_none(text: str) -> Version | None:
+    try:
+        return Version(text) if len(text) < 100 else None
+    except InvalidVersion:
+        return None
+
+
+def cudnn_version(text: str) -> Version | None:
+    """cuDNN gives 8.1 as 8100, and from major 9 on, 9.3 as 90300."""
+    number = re.fullmatch(r"([0-9])([0-9]{1,2})[0-9]{2}", text)
+    return Version(f"{number[1]}.{int(number[2])}") if number else version_or_none(text)
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def is_conda_gpu_build(build: str) -> bool:
+    return "gpu" in build or "cuda" in build
 
 
 def minor(version: Version) -> tuple[int, int]:

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from envgen.compat.contents import PLAIN_NAME
 from envgen.compat.extras import extras_of, limits_of
 from envgen.compat.matrix import Matrix
 from envgen.compat.model import WINDOWS
 from envgen.compat.specs import parse_conda
-from envgen.compat.versions import requirement_name
+from envgen.compat.versions import requirement_name, version_or_none
 from envgen.findings import EnvgenError, Finding
 from envgen.generate import seal, wheel
 from envgen.generate.conda_half import solve_keeping
@@ -99,7 +99,7 @@ class _Locker:
         return {
             self.matrix.pip_name(package.name): package
             for package in sorted(conda, key=lambda package: package.name)
-            if "python" in package.depends and _is_version(package.version) and package.name[0].isalnum()
+            if "python" in package.depends and version_or_none(package.version) and package.name[0].isalnum()
         }
 
     def _exceeded_bounds(self, supplied: dict[str, Locked]) -> dict[str, str]:
@@ -188,14 +188,6 @@ class _Locker:
                 replace(plan.request, pip=(*plan.request.pip, PLAIN_NAME)).command() if can_switch else "envgen install"
             )
             self.findings.append(Finding("duplicate-tensorflow", "warning", message, fix))
-
-
-def _is_version(text: str) -> bool:
-    try:
-        Version(text)
-    except InvalidVersion:
-        return False
-    return True
 
 
 def _in_the_users_terms(plan: Plan, error: EnvgenError) -> EnvgenError:

@@ -55,7 +55,7 @@ def _pip_files() -> list[Path]:
         return []
     name, legacy = ("pip.ini", "pip") if os.name == "nt" else ("pip.conf", ".pip")
     system = [*platformdirs.site_config_dir("pip", False, multipath=True).split(os.pathsep), "/etc"]
-    user = [
+    user: list[str | Path] = [
         Path.home() / legacy,
         Path.home() / ".config" / "pip",
         platformdirs.user_config_dir("pip", False, roaming=True),

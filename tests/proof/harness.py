@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -96,3 +96,27 @@ def inside(prefix: Path, *checks: str, **env: str) -> tuple[dict[str, Any], str]
     """The checks' results and TensorFlow's log, from a Python that was not activated."""
     result = run(prefix / "bin" / "python", HERE / "inside_checks.py", *checks, **env)
     return results_in(result.stdout), result.stderr
+
+
+def require_working(prefix: Path, driver: dict[str, str], *, needs_runtime: bool = True) -> None:
+    require(inside(prefix, "gpus", **driver)[0] == {"gpus": 1}, "TensorFlow lists one GPU")
+    if needs_runtime:
+        require(inside(prefix, "gpus", **driver, ENVGEN_RUNTIME="0")[0] == {"gpus": 0}, "with the runtime off, none")
+    require(inside(prefix, "trains")[0]["trains"], "on the CPU it trains a convolution and an LSTM, saves and loads")
+
+
+def run_proofs(proofs: dict[str, Callable[[Path], None]]) -> None:
+    """Those that the command line names, or all, each in a workspace of its own."""
+    if unknown := set(sys.argv[1:]) - proofs.keys():
+        sys.exit(f"No such proof: {', '.join(unknown)}. There are: {' '.join(proofs)}")
+    names, failed = sys.argv[1:] or list(proofs), 0
+    for name in names:
+        print(f"{name}:", flush=True)
+        try:
+            with workspace() as folder:
+                proofs[name](folder)
+        except ProofFailed as error:
+            print(f"  FAILED: {error}", flush=True)
+            failed += 1
+    print(f"{len(names) - failed} passed, {failed} failed")
+    sys.exit(bool(failed))

@@ -1,0 +1,47 @@
+# Needs Python 3.11 or later, gcc, and one of micromamba, mamba and conda. It installs the rest into .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+
+.PHONY: test lint e2e generated docs matrix prove prove-routes prove-verify prove-windows bench
+
+test: $(READY)
+	$(BIN)/pytest -q -n auto
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+e2e: $(READY)
+	$(BIN)/python -m tests.proof.e2e
+
+generated: $(READY)
+	$(BIN)/envgen make --all --platform linux-64 --no-lock --update
+
+docs: $(READY)
+	$(BIN)/python -m tests.tools.compatibility
+
+matrix: $(READY)
+	$(BIN)/python -m tests.tools.wheel_facts $(ROWS)
+
+prove: $(READY)
+	$(BIN)/python -m tests.proof.prove $(ROWS); status=$$?; $(MAKE) docs && exit $$status
+
+prove-routes: $(READY)
+	$(BIN)/python -m tests.proof.routes $(ROWS)
+
+prove-verify: $(READY)
+	$(BIN)/python -m tests.proof.broken $(ROWS)
+
+prove-windows: $(READY)
+	$(BIN)/python -m tests.proof.windows
+	$(MAKE) docs
+
+bench: $(READY)
+	$(BIN)/python -m tests.tools.bench $(ROWS)
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@

@@ -1,0 +1,48 @@
+"""envgen verify"""
+
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from envgen.cli.options import place_options, prefix_from
+from envgen.cli.report import Report, reporting
+from envgen.findings import EnvgenError, Finding, errors_in
+from envgen.inspect.machine import Machine, detect_or_warn, host_target
+from envgen.inspect.manifest import load_project
+
+
+@click.command("verify", short_help="Prove that an environment really uses the GPU.")
+@place_options
+@click.option("--no-gpu", is_flag=True, help="Only the checks that need no GPU, for build machines and login nodes.")
+@click.option(
+    "--timeout", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="For each step of the probe."
+)
+@reporting(prefix=None, checks=[])
+def command(report: Report, name: str | None, prefix: Path | None, no_gpu: bool, timeout: float | None) -> None:
+    """Prove that an environment, made by envgen or not, really uses the GPU. By default, the active one."""
+    from envgen.inspect.probing import active_prefix
+    from envgen.inspect.verification import TITLES, Verification
+
+    prefix = prefix_from(name, prefix) or active_prefix()
+    if not prefix:
+        raise EnvgenError(
+            "no-environment", "No environment is active.", "Activate one, or add --name NAME or --prefix DIR."
+        )
+    report.data["prefix"] = str(prefix)
+    matrix = load_project().matrix
+    machine = Machine(target=host_target()) if no_gpu else detect_or_warn(matrix)
+    verification = Verification(matrix, prefix, machine, use_gpu=not no_gpu, timeout=timeout, progress=report.progress)
+    by_code: dict[str, Finding] = {}
+    for number, (title, verdict) in enumerate(zip(TITLES, verification.verdicts(), strict=True), 1):
+        report.result(f"{number}. {title:<20} {verdict.status:<8} {verdict.detail}")
+        report.data["checks"].append(
+            {"number": number, "name": title, "status": verdict.status, "detail": verdict.detail}
+        )
+        for finding in verdict.findings:
+            # Several checks can meet one cause. Each may add to it, but its command is given once.
+            known = any(other.fix == finding.fix for other in by_code.values())
+            by_code.setdefault(finding.code + finding.message, replace(finding, fix="") if known else finding)
+    report.add(by_code.values(), as_result=True)
+    if not errors_in(report.findings):
+        report.result("The GPU was not tried." if no_gpu else "TensorFlow uses the GPU, and its results are right.")

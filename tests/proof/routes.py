@@ -1,0 +1,183 @@
+"""`make prove-routes [ROWS=...]`: every other way to install a generated folder, and a team's folder."""
+
+import os
+import shutil
+import sys
+from functools import partial
+from pathlib import Path
+
+from envgen.generate.folder import Folder
+from envgen.generate.tools import find_conda
+from tests.proof.harness import WORK, envgen, inside, require, require_working, run, run_proofs, simulated_driver
+
+CONDA_LOCK = Path(sys.executable).with_name("conda-lock")
+CURRENT = ("--gpu", "rtx3080")
+OLD = ("--gpu", "gtx1050ti", "--tensorflow", "2.2", "--python", "3.7")
+TEAM = """
+conda = ["pandas", "scikit-learn", "jupyterlab"]
+pip = ["tensorflow-addons"]
+machines = [{gpu = "gtx1080"}, {gpu = "rtx3090"}, {gpu = "rtx4090"}, {gpu = "a100"}]
+"""
+
+
+def tool(spec: str) -> Path:
+    name = spec.partition("=")[0]
+    prefix = WORK / "tools" / spec.replace("=", "-")
+    if not prefix.exists():
+        run(find_conda().path, "create", "--yes", "--prefix", prefix, "--channel", "conda-forge", spec)
+    return prefix / "bin" / name
+
+
+def made(folder: Path, *options: str) -> Path:
+    return folder / envgen("make", *options, cwd=folder)["environments"][0]["directory"]
+
+
+def create(program: Path, file: Path, prefix: Path) -> None:
+    run(program, "env", "create", "--yes", "--file", file, "--prefix", prefix, cwd=Path("/"))
+
+
+def from_file(folder: Path, spec: str, options: tuple[str, ...], file: str = "environment.yml") -> None:
+    program, prefix = tool(spec), folder / "env"
+    create(program, made(folder, *options) / file, prefix)
+    require_working(
+        prefix, simulated_driver(folder, "8.6" if options is CURRENT else "6.1"), needs_runtime=options is CURRENT
+    )
+    require_pins_hold(program, prefix)
+
+
+def require_pins_hold(program: Path, prefix: Path) -> None:
+    install = (
+        program,
+        "install",
+        "--yes",
+        "--dry-run",
+        "--prefix",
+        prefix,
+        "--override-channels",
+        "--channel",
+        "conda-forge",
+    )
+    for package in ("tensorflow-probability", "cudatoolkit=11.8"):
+        require(run(*install, package, status=None).returncode, f"{program.name} refuses {package}")
+    require(run(*install, "tqdm"), f"{program.name} still takes tqdm")
+    pinned = prefix / "conda-meta" / "pinned"
+    pinned.rename(pinned.with_name("off"))
+    require(run(*install, "tensorflow-base"), "without the pins it would take a second TensorFlow")
+
+
+def with_conda_lock(folder: Path, options: tuple[str, ...]) -> None:
+    generated, prefix = made(folder, *options), folder / "env"
+    run(CONDA_LOCK, "install", "--conda", tool("conda"), "--prefix", prefix, cwd=generated)
+    if options is OLD:
+        run(
+            prefix / "bin" / "python",
+            "-m",
+            "pip",
+            "install",
+            "--no-deps",
+            generated / Folder(generated).header.wheel.file,
+        )
+    require_working(
+        prefix, simulated_driver(folder, "8.6" if options is CURRENT else "6.1"), needs_runtime=options is CURRENT
+    )
+    require_pins_hold(tool("conda"), prefix)
+
+
+def plain_conda_lock(folder: Path) -> None:
+    generated, names = made(folder, *CURRENT), folder / "names.json"
+    names.write_text("{}")
+    lock = (
+        CONDA_LOCK,
+        "lock",
+        "--conda",
+        find_conda().path,
+        "--pypi_to_conda_lookup_file",
+        names,
+        "-f",
+        "environment.yml",
+    )
+    require(
+        "already locked" in run(*lock, "--check-input-hash", cwd=generated).stderr, "conda-lock finds our lock current"
+    )
+    run(*lock, "--lockfile", folder / "plain-lock.yml", cwd=generated)
+    require("tensorflow-gpu" in (folder / "plain-lock.yml").read_text(), "plain conda-lock locks our environment.yml")
+
+
+def exported(folder: Path) -> None:
+    generated, prefix = made(folder, *CURRENT), folder / "env"
+    (folder / "pinned.yml").write_text(envgen("export", generated, cwd=folder)["environment"])
+    create(tool("conda"), folder / "pinned.yml", prefix)
+    require_working(prefix, simulated_driver(folder, "8.6"))
+    installed = {
+        path.name.lower() for path in [*prefix.glob("conda-meta/*"), *prefix.glob("lib/*/site-packages/*-info")]
+    }
+    locked = [
+        f"{p.name}-{p.version}-{p.build}.json" if p.build else f"{p.name.replace('-', '_')}-{p.version}.dist-info"
+        for p in Folder(generated).packages
+    ]
+    require(set(map(str.lower, locked)) <= installed, "every version is the lock's", set(locked) - installed)
+
+
+def offline(folder: Path, options: tuple[str, ...], spec: str) -> None:
+    generated, prefix, home = made(folder, *options), folder / "env", folder / "home"
+    envgen("install", generated, "--download-only", folder / "bundle", cwd=folder)
+    home.mkdir()
+    empty = {"HOME": str(home), "CONDA_PKGS_DIRS": str(home / "pkgs"), "UV_CACHE_DIR": str(home / "uv")}
+    install = (sys.executable, "-m", "envgen", "install", generated, "--offline", folder / "bundle", "--prefix", prefix)
+    user = () if os.geteuid() == 0 else ("--map-root-user",)
+    run("unshare", *user, "--net", *install, ENVGEN_CONDA=str(tool(spec)), **empty)
+    require(
+        inside(prefix, "gpus", **simulated_driver(folder, "6.1"))[0]["gpus"],
+        "installed with no network and empty caches",
+    )
+
+
+def team(folder: Path) -> None:
+    (folder / "envgen.toml").write_text(TEAM)
+    environments = envgen("make", cwd=folder)["environments"]
+    require(
+        [entry["tensorflow"] for entry in environments] == ["2.10.1"] * 3,
+        "four cards give three locks on one TensorFlow",
+    )
+    generated, driver = folder / "generated" / "ampere-tf2.10", simulated_driver(folder, "8.6")
+    for route in ("lock", "environment.yml"):
+        prefix = folder / "env"
+        if route == "lock":
+            envgen("install", generated, "--prefix", prefix, cwd=folder)
+        else:
+            create(tool("conda"), generated / "environment.yml", prefix)
+        run(prefix / "bin" / "python", "-c", "import pandas, sklearn, jupyterlab, tensorflow_addons")
+        require(inside(prefix, "gpus", **driver)[0]["gpus"], f"from the {route} all import, and the GPU is listed")
+        by_pip = {
+            p.parent.name.split("-")[0].lower()
+            for p in prefix.glob("lib/*/site-packages/*/INSTALLER")
+            if "conda" not in p.read_text()
+        }
+        twice = by_pip & {path.name.rsplit("-", 2)[0].replace("-", "_") for path in prefix.glob("conda-meta/*.json")}
+        require(
+            not twice - {"tzdata"}, "pip installed nothing that conda supplies", twice
+        )  # conda's tzdata is not pip's.
+        shutil.rmtree(prefix)
+    for version in ("2.5", "2.13"):
+        require(
+            made(folder, *CURRENT, "--tensorflow", version, "--conda", "jupyterlab"), f"{version} locks with jupyterlab"
+        )
+
+
+if __name__ == "__main__":
+    run_proofs(
+        {
+            "conda": partial(from_file, spec="conda", options=CURRENT),
+            "conda-25": partial(from_file, spec="conda=25", options=CURRENT),
+            "micromamba": partial(from_file, spec="micromamba", options=CURRENT),
+            "micromamba-lock": partial(from_file, spec="micromamba", options=CURRENT, file="conda-lock.yml"),
+            "conda-lock": partial(with_conda_lock, options=CURRENT),
+            "old-conda": partial(from_file, spec="conda", options=OLD),
+            "old-conda-lock": partial(with_conda_lock, options=OLD),
+            "plain-conda-lock": plain_conda_lock,
+            "export": exported,
+            "offline": partial(offline, options=("--gpu", "gtx1080", "--tensorflow", "2.4"), spec="micromamba"),
+            "offline-conda": partial(offline, options=OLD, spec="conda"),
+            "team": team,
+        }
+    )
