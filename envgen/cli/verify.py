@@ -33,16 +33,18 @@ def command(report: Report, name: str | None, prefix: Path | None, no_gpu: bool,
     matrix = load_project().matrix
     machine = Machine(target=host_target()) if no_gpu else detect_or_warn(matrix)
     verification = Verification(matrix, prefix, machine, use_gpu=not no_gpu, timeout=timeout, progress=report.progress)
-    by_code: dict[str, Finding] = {}
+    findings: list[Finding] = []
     for number, (title, verdict) in enumerate(zip(TITLES, verification.verdicts(), strict=True), 1):
         report.result(f"{number}. {title:<20} {verdict.status:<8} {verdict.detail}")
         report.data["checks"].append(
             {"number": number, "name": title, "status": verdict.status, "detail": verdict.detail}
         )
+        # Several checks can meet one cause. The first tells it, and each command is given once.
+        told = {(finding.code, finding.severity) for finding in findings}
         for finding in verdict.findings:
-            # Several checks can meet one cause. Each may add to it, but its command is given once.
-            known = any(other.fix == finding.fix for other in by_code.values())
-            by_code.setdefault(finding.code + finding.message, replace(finding, fix="") if known else finding)
-    report.add(by_code.values(), as_result=True)
+            if (finding.code, finding.severity) not in told:
+                repeated = any(other.fix == finding.fix for other in findings)
+                findings.append(replace(finding, fix="") if repeated else finding)
+    report.add(findings, as_result=True)
     if not errors_in(report.findings):
         report.result("The GPU was not tried." if no_gpu else "TensorFlow uses the GPU, and its results are right.")

@@ -4,11 +4,9 @@ from dataclasses import dataclass
 
 from envgen.compat.extras import Extra, Limit, companion_requirements, extras_of, limits_of
 from envgen.compat.matrix import Matrix
-from envgen.compat.model import Choice
+from envgen.compat.model import PLAIN_NAME, Choice
 from envgen.compat.request import Request
 from envgen.compat.versions import requirement_name
-
-PLAIN_NAME = "tensorflow"
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from envgen.compat.matrix import Matrix, Release
+from envgen.compat.model import PLAIN_NAME
 from envgen.compat.request import Request
 from envgen.compat.versions import requirement_name, short
 from envgen.findings import Finding
@@ -82,6 +83,10 @@ def _problem(matrix: Matrix, extra: Extra, release: Release) -> str:
         return f"conda's package brings a second TensorFlow. Use --pip {name}."
     if name in matrix.companions and not extra.specifier and not companion_requirements(matrix, name, release):
         return f"it has no release for TensorFlow {short(release.version)}."
+    if name in matrix.packages.need_plain_name and PLAIN_NAME not in release.distributions:
+        return (
+            f"it requires the package {PLAIN_NAME}, whose {release.version} has no GPU code and would replace this one."
+        )
     limit = limits_of(matrix, release).get(name)
     if limit and not can_meet(limit.specifier, extra.specifier):
         own = release.bounds.get(name)

@@ -10,6 +10,7 @@ from envgen.compat.versions import Driver
 
 LINUX = "linux-64"
 WINDOWS = "win-64"
+PLAIN_NAME = "tensorflow"  # The distribution, as against tensorflow-gpu and the like.
 
 
 @dataclass(frozen=True, kw_only=True)

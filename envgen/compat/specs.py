@@ -35,7 +35,9 @@ def parse_conda(text: str) -> CondaSpec:
 
     channel, _, rest = text.rpartition("::")
     # The parser drops whatever follows a # or a ;, and accepts options and paths as names.
-    if re.fullmatch(r"\w[\w.+-]*([ =<>!~\[][^#;:/\\]*)?", rest, re.ASCII) and not re.search(r"[\s#]", channel):
+    if re.fullmatch(r"\w[\w.+-]*(( *[=<>!~\[]| +[\d*(])[^#;:/\\]*)?", rest, re.ASCII) and not re.search(
+        r"[\s#]", channel
+    ):
         try:
             spec = MatchSpec(rest)
         except InvalidMatchSpecError:

@@ -8,10 +8,9 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from envgen.compat.contents import PLAIN_NAME
 from envgen.compat.extras import extras_of, limits_of
 from envgen.compat.matrix import Matrix
-from envgen.compat.model import WINDOWS
+from envgen.compat.model import PLAIN_NAME, WINDOWS
 from envgen.compat.specs import parse_conda
 from envgen.compat.versions import requirement_name, version_or_none
 from envgen.findings import EnvgenError, Finding

@@ -58,9 +58,9 @@ def stacks_of(matrix: Matrix, listing: Listing, identity: Identity) -> list[Stac
     release, cuda, cudnn = identity.release, _entry(listing, matrix.foreign.cuda), _entry(listing, matrix.foreign.cudnn)
     if identity.entry and identity.entry.manager == "conda":
         # conda's builds bring the toolkit that they were made for, which need not be the wheel's.
-        toolkit = identity.conda_cuda or (cuda and cuda.version) or (release and release.series.cuda)
-        if cuda and cuda.version and toolkit and cuda.version.major == toolkit.major:
-            toolkit = cuda.version
+        toolkit = identity.conda_cuda or (cuda and cuda.version) or (release.series.cuda if release else None)
+        if cuda and cuda.version and toolkit:
+            toolkit, cudnn = (cuda.version, cudnn) if cuda.version.major == toolkit.major else (toolkit, None)
         same_family = (
             r.series.cudnn for r in reversed(matrix.wheels) if toolkit and r.series.cuda.major >= toolkit.major
         )

@@ -161,12 +161,16 @@ def _other_toolkit(facts: LogFacts, lost: list[str]) -> str:
     matrix, platform = facts.matrix, facts.platform or LINUX
     if stated := facts.version("toolkit"):
         return "" if set(lost) <= set(matrix.cuda_libraries(stated, platform)) or not facts.releases else str(stated)
-    found = {name for name in facts.opened if not is_cudnn(name)}
-    if not found and "registration_skipped" in facts.hits and facts.releases:
+    opened = [{name for name in facts.opened if not is_cudnn(name)}]
+    if not opened[0] and "registration_skipped" in facts.hits:
         # Later releases name only the libraries that fail.
-        found = set(matrix.cuda_libraries(facts.releases[0].series.cuda, platform)) - set(lost)
-    sets = {first: set(names[platform]) for first, names in matrix.libraries.items()}
-    fitting = [first for first, names in sets.items() if found and found <= names and names.isdisjoint(lost)]
+        opened = [set(matrix.cuda_libraries(release.series.cuda, platform)) - set(lost) for release in facts.releases]
+    sets = {
+        first: set(names[platform])
+        for first, names in matrix.libraries.items()
+        if set(lost).isdisjoint(names[platform])
+    }
+    fitting = [first for first, names in sets.items() if any(found and found <= names for found in opened)]
     toolkits = [version for version in matrix.cuda if matrix.library_set(version) in fitting] or fitting
     return f"{toolkits[0]}" + (f" to {toolkits[-1]}" if len(toolkits) > 1 else "") if toolkits else ""
 

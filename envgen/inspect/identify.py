@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 
 from packaging.version import Version
 
-from envgen.compat.contents import PLAIN_NAME
 from envgen.compat.matrix import Matrix, Release
-from envgen.compat.model import WINDOWS, Target
+from envgen.compat.model import PLAIN_NAME, WINDOWS, Target
 from envgen.compat.versions import is_conda_gpu_build, minor, short
 from envgen.findings import Finding, Severity
 from envgen.inspect.listing import Entry, Listing, evidence_of

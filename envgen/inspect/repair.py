@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from packaging.version import Version
+
 from envgen.compat.extras import conflicts
 from envgen.compat.hints import nearest_command, other_values
 from envgen.compat.matrix import Matrix
@@ -24,9 +26,7 @@ def repaired(matrix: Matrix, listing: Listing, given: Request) -> tuple[Request,
     identity, python = identify(matrix, listing, given.target(matrix)), listing.effective("python")
     is_pinned = identity.version and all(finding.code != "unpinned" for finding in identity.findings)
     had_tensorflow, had_python = identity.version if is_pinned else None, python.version if python else None
-    attempts = _attempts(
-        matrix, given, had_tensorflow and had_tensorflow.base_version, had_python and short(had_python)
-    )
+    attempts = _attempts(matrix, given, had_tensorflow, had_python)
     request, choice = next(
         ((r, c) for r in attempts if (c := Resolver(matrix, r).best_without_extras())), (given, None)
     )
@@ -58,12 +58,12 @@ def repaired(matrix: Matrix, listing: Listing, given: Request) -> tuple[Request,
     return carrier.request, [*listing.findings, *notes]
 
 
-def _attempts(matrix: Matrix, given: Request, tensorflow: str | None, python: str | None) -> Iterator[Request]:
+def _attempts(matrix: Matrix, given: Request, tensorflow: Version | None, python: Version | None) -> Iterator[Request]:
     """The file's TensorFlow matters more than its Python, and the options more than either."""
-    wanted = replace(given, tensorflow=given.tensorflow or tensorflow)
+    wanted = replace(given, tensorflow=given.tensorflow or (tensorflow.base_version if tensorflow else None))
     nearby = other_values(Resolver(matrix, given), wanted, "tensorflow") if tensorflow and not given.tensorflow else []
     for request in [wanted, *nearby]:
-        yield replace(request, python=given.python or python)
+        yield replace(request, python=given.python or (short(python) if python else None))
         yield request
 
 

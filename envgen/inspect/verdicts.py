@@ -1,5 +1,7 @@
 """Judges what the probe computed: checks 5 to 7 of `envgen verify`."""
 
+import re
+import textwrap
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -92,4 +94,6 @@ def training(step: dict[str, Any], tensor_cores: tuple[str, ...]) -> Verdict:
 
 def broken(step: dict[str, Any], what: str) -> Verdict:
     summary = step["failure"].strip().split("\n")[0][:300]
-    return faulty(summary[:80], "gpu-operation-failed", f"{what} failed: {summary}")
+    fix = "Mend any error above. If there is none, see that nvidia-smi shows the card idle, or reboot."
+    detail = textwrap.shorten(re.sub(r"^(\w+\.)+", "", summary), 70, placeholder=" ...")
+    return Verdict(detail, [Finding("gpu-operation-failed", "error", f"{what} failed: {summary}", fix)])

@@ -39,6 +39,7 @@ TITLES = (
     "Training",
 )
 GPU_STEPS = ("driver", "register", "first_operation", "agreement", "training")
+NO_NEW_ENVIRONMENT = ("no-gpu", "gpu-slower-than-cpu", "gpu-operation-failed", "wsl-libcuda-not-found")
 _PROGRESS = {"load": "importing TensorFlow", "first_operation": "running the first operation", "training": "training"}
 
 
@@ -171,7 +172,14 @@ class Verification:
             return Verdict("none", unusable)
         return Verdict(
             "none",
-            self._explained(Finding("no-gpu", "error", "TensorFlow lists no GPU, so it would train on the CPU.")),
+            self._explained(
+                Finding(
+                    "no-gpu",
+                    "error",
+                    "TensorFlow lists no GPU, so it would train on the CPU.",
+                    "Mend any error above, and check CUDA_VISIBLE_DEVICES.",
+                )
+            ),
         )
 
     def _computed(self, name: str) -> Verdict:
@@ -210,7 +218,7 @@ class Verification:
     def _with_fix(self, finding: Finding) -> Finding:
         """A new environment mends all but the faults of the driver and the card."""
         of_the_machine = finding.code.startswith("driver-") and finding.code != "driver-too-old"
-        if finding.severity == "note" or of_the_machine or finding.code in ("no-gpu", "gpu-slower-than-cpu"):
+        if finding.severity == "note" or of_the_machine or finding.code in NO_NEW_ENVIRONMENT:
             return finding
         version: Version | None = self.identity.version
         command = nearest_command(self.matrix, replace(self._request(), tensorflow=short(version) if version else None))

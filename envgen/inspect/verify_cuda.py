@@ -97,6 +97,10 @@ def xla(
         findings.append(
             Finding("ptxas-too-old", severity, f"{ptxas} is {version}, and cannot compile for {listed(unknown)}.")
         )
+    elif int(version.partition(".")[0]) > cuda.major:
+        details.append(f"ptxas {version}")
+        message = f"{ptxas} is {version}, from a later CUDA than {cuda}. Its output needs that CUDA's driver."
+        findings.append(Finding("ptxas-too-new", "warning", message))
     else:
         cards = listed(map(sm_name, target.capabilities))
         details.append(f"ptxas {version}" + (f" compiles for {cards}" if cards else ", with no card to try it for"))

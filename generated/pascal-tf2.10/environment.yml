@@ -1,0 +1,35 @@
+# TensorFlow 2.10.1, Python 3.10, CUDA 11.2, cuDNN 8.1, for linux-64.
+# Cards:   Pascal, compute capability 6.0 and 6.1 (GTX 1050 Ti, GTX 1080, Tesla P100)
+# Driver:  450.80.02 or later (460.32.03 for all features), up to branch 580
+# Install: envgen install FOLDER, or conda env create -f environment.yml
+#
+# Written by envgen; do not edit. To make it again:
+#   envgen make --gpu pascal --platform linux-64
+#
+# envgen-format: 1
+# envgen-request: {"gpus": ["pascal"], "platform": "linux-64"}
+# envgen-capabilities: ["6.0", "6.1"]
+# envgen-stack: {"architecture": "pascal", "series": "2.10", "tensorflow": "2.10.1", "python": "3.10", "cuda": "11.2", "cudnn": "8.1", "jit": false}
+# envgen-wheel: {"file": "envgen_runtime-1+r097ca5e0e-py3-none-any.whl", "sha256": "5ad898c9c83f5a66bbc77c3feff59d610365775b6f9d49dc878393ac1707240e"}
+# envgen-inputs: "60e068b7437a0746"
+# envgen-checksum: "72ae54126aae64e36c701d224a2a635f65f1ab25a2ac13cd6bfce20cc7e91955"
+
+name: pascal-tf2.10
+channels:
+  - conda-forge
+dependencies:
+  - python=3.10
+  - pip
+  - conda-forge::cudatoolkit=11.2
+  - conda-forge::cudnn=8.1
+  - pip:
+      - tensorflow-gpu==2.10.1
+      - nvidia-cuda-nvcc-cu11==11.8.89  # ptxas and libdevice, which XLA needs and cudatoolkit lacks
+      - numpy<2  # TensorFlow cannot be imported with numpy 2
+      - protobuf<3.21  # TensorFlow cannot be imported with protobuf 4
+      # Lets TensorFlow find this environment's CUDA, activated or not.
+      - ./envgen_runtime-1+r097ca5e0e-py3-none-any.whl  # [pip]
+
+# For conda-lock. conda ignores what follows, and may say so.
+platforms:
+  - linux-64

@@ -1,0 +1,178 @@
+"""A small conda channel and pip index on loopback, which real solvers lock against and real installers install from."""
+
+import base64
+import hashlib
+import io
+import json
+import sys
+import tarfile
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import unquote
+
+from envgen.generate.wheel import build_wheel
+
+USER, PASSWORD = "ada", "s3cr3t-pw"
+PLATFORM_TAGS = {"linux-64": "manylinux_2_17_x86_64", "win-64": "win_amd64"}
+
+
+class Mirror(ThreadingHTTPServer):
+    """Paths under /private need the password. `mode` is "up", "dead" or "stalling"."""
+
+    daemon_threads = True
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.mode, self.requests, self.stalled, self.closing = "up", [], threading.Event(), threading.Event()
+        self.files, self.records, self.projects = {}, {}, {}
+        stock(self)
+
+    def handle_error(self, request, client_address):
+        pass  # Tests kill clients in mid-request.
+
+    def conda(self, name, version, *depends, subdirs=("linux-64", "win-64"), channel="conda-forge"):
+        for subdir in subdirs:
+            record = {
+                "name": name,
+                "version": version,
+                "build": "0",
+                "build_number": 0,
+                "subdir": subdir,
+                "depends": list(depends),
+            }
+            data = conda_archive(record)
+            file = f"{name}-{version}-0.tar.bz2"
+            self.files[f"/{channel}/{subdir}/{file}"] = data
+            hashes = {
+                "md5": hashlib.md5(data).hexdigest(),
+                "sha256": hashlib.sha256(data).hexdigest(),
+                "size": len(data),
+            }
+            self.records.setdefault(f"/{channel}/{subdir}", {})[file] = record | hashes
+
+    def pip(self, name, version, *requires, tags=("py3-none-any",), index="simple", extra=""):
+        metadata = "".join(f"Requires-Dist: {text}\n" for text in requires) + f"Provides-Extra: {extra}\n" * bool(extra)
+        for tag in tags:
+            wheel = build_wheel(name, version, {f"{name.replace('-', '_')}_stub.py": f"# {tag}\n"}, metadata)
+            path = f"/{index}/files/{wheel.file.replace('py3-none-any', tag)}"
+            self.files[path] = wheel.data
+            self.projects.setdefault(f"/{index}/{name}/", []).append(
+                f'<a href="{path}#sha256={wheel.sha256}">{Path(path).name}</a>'
+            )
+
+    def content(self, path):
+        if path.endswith("/repodata.json"):
+            return json.dumps(
+                {"info": {}, "packages": self.records.get(path.removesuffix("/repodata.json"), {})}
+            ).encode()
+        return "\n".join(self.projects[path]).encode() if path in self.projects else self.files.get(path)
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        self.answer()
+
+    def do_GET(self):
+        self.wfile.write(self.answer())
+
+    def answer(self):
+        mirror, path = self.server, unquote(self.path)
+        mirror.requests.append(path)
+        if mirror.mode == "stalling":
+            mirror.stalled.set()
+            mirror.closing.wait(60)
+        body = mirror.content(path)
+        login = "Basic " + base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
+        refused = path.startswith("/private") and self.headers.get("Authorization") != login
+        status = 403 if mirror.mode == "dead" else 401 if refused else 404 if body is None else 200
+        body = body if status == 200 else b""
+        self.send_response(status)
+        self.send_header("Content-Type", "text/html" if path.endswith("/") else "application/octet-stream")
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Cache-Control", "max-age=0, no-cache")
+        self.end_headers()
+        return body
+
+    def log_message(self, *arguments):
+        pass
+
+
+def conda_archive(record):
+    """`python` makes the prefix a virtual environment of the Python that runs the tests."""
+    real = Path(sys._base_executable).resolve()
+    files = {f"share/{record['name']}.txt": record["version"]}
+    if record["name"] == "python":
+        files |= {"pyvenv.cfg": f"home = {real.parent}\n", "bin/python": f'#!/bin/bash\nexec -a "$0" "{real}" "$@"\n'}
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:bz2") as archive:
+        for name, text in (files | {"info/index.json": json.dumps(record), "info/files": "\n".join(files)}).items():
+            member = tarfile.TarInfo(name)
+            member.size, member.mode = len(text.encode()), 0o755
+            archive.addfile(member, io.BytesIO(text.encode()))
+    return buffer.getvalue()
+
+
+def stock(mirror):
+    for version in ("3.7.12", "3.10.14"):
+        mirror.conda("python", version, "libc")
+    mirror.conda("libc", "1.0", "__glibc >=2.17", subdirs=["linux-64"])
+    mirror.conda("libc", "2.0", "__glibc >=2.28", subdirs=["linux-64"])
+    mirror.conda("libc", "3.0", "__glibc >=2.34", subdirs=["linux-64"])
+    mirror.conda("libc", "1.0", "__win", subdirs=["win-64"])
+    mirror.conda("pip", "24.0", "python >=3.7", "setuptools")
+    mirror.conda("pip", "25.0", "python >=3.9", "setuptools")
+    mirror.conda("setuptools", "69.0.3", "python")
+    for version in ("10.1.243", "11.2.2", "11.8.0"):
+        mirror.conda("cudatoolkit", version, f"__cuda >={version[:4]}")
+    mirror.conda("cudnn", "7.6.5.32", "cudatoolkit 10.*")
+    mirror.conda("cudnn", "8.1.0.77", "cudatoolkit 11.*")
+    mirror.conda("cudnn", "8.9.7.29", "cudatoolkit 11.*")
+    for name, versions in {
+        "numpy": ("1.26.4", "2.2.0"),
+        "protobuf": ("3.19.6", "5.0.0"),
+        "gast": ("0.4.0", "0.6.0"),
+        "typeguard": ("2.13.3", "4.0.0"),
+        "python-tzdata": ("2024.1",),
+        "tqdm": ("4.60.0",),
+        "tensorflow-base": ("2.15.0",),
+    }.items():
+        for version in versions:
+            mirror.conda(name, version, "python")
+    mirror.conda("pandas", "2.2.0", "python", "numpy", "python-tzdata")
+    mirror.conda("pythran", "0.15.0", "python", "gast")
+    mirror.conda("checker", "1.0", "python", "typeguard")
+    mirror.conda("edward", "1.0", "python", "tensorflow-base")
+    mirror.conda("labtool", "1.0", "python", channel="private/channel")
+
+    native = [f"cp310-cp310-{tag}" for tag in PLATFORM_TAGS.values()]
+    needs = ("numpy>=1.20", "protobuf>=3.9.2,<3.20", "gast<=0.4.0", "setuptools")
+    mirror.pip("tensorflow-gpu", "2.10.1", *needs, tags=["py3-none-any"])
+    mirror.pip(
+        "tensorflow-gpu", "2.2.3", "numpy", "setuptools", tags=[f"cp37-cp37m-{tag}" for tag in PLATFORM_TAGS.values()]
+    )
+    mirror.pip("tensorflow", "2.10.1", *needs)
+    mirror.pip("tensorflow", "2.22.0")
+    mirror.pip("nvidia-cuda-nvcc-cu11", "11.8.89", tags=[f"py3-none-{tag}" for tag in PLATFORM_TAGS.values()])
+    mirror.pip("compiled", "1.0", tags=[*native, "cp310-cp310-manylinux_2_34_x86_64", "py3-none-any"])
+    for name, versions in {
+        "numpy": ("1.19.5", "1.26.4", "2.2.0"),
+        "protobuf": ("3.19.6", "5.0.0"),
+        "gast": ("0.4.0",),
+        "h5py": ("2.10.0",),
+        "setuptools": ("80.0.0",),
+        "typeguard": ("2.13.3", "4.0.0"),
+        "tzdata": ("2025.1",),
+        "rich": ("13.0.0",),
+    }.items():
+        for version in versions:
+            mirror.pip(name, version)
+    mirror.pip("tqdm", "4.60.0", 'rich; extra == "pretty"', extra="pretty")
+    for version in ("0.18.0", "0.23.0"):
+        mirror.pip("tensorflow-addons", version, "typeguard")
+    mirror.pip("tensorflow-text", "2.10.0", "tensorflow>=2.10,<2.11")
+    mirror.pip("facefinder", "1.0", "tensorflow", "tzdata")
+    mirror.pip("progress", "1.0", "tqdm[pretty]")
+    mirror.pip("modern", "1.0", "numpy>=2")
+    mirror.pip("labcode", "1.0", index="private/simple")

@@ -1,0 +1,1 @@
+"""Maintainers' tools: `make matrix`, `make docs` and `make bench`."""
