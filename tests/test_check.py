@@ -54,7 +54,7 @@ def test_all_that_make_writes_passes(matrix, tmp_path):
             )
             resolver = Resolver(matrix, request)
             releases = [r for r in resolver.candidates() if gpu == "pascal" or r.version == max(r.series.releases)]
-            for choice in filter(None, (resolver.choose(r) for r in releases if not resolver.conflicts(r))):
+            for choice in (c for c in map(resolver.choose, releases) if c and not resolver.conflicts(c)):
                 plan = plan_folder(matrix, request, choice, manifest=False, overrides="")
                 (tmp_path / "environment.yml").write_text(plan.environment)
                 (tmp_path / plan.wheel.file).touch()

@@ -119,6 +119,11 @@ def test_beside_conda_extras_the_caps_move_to_conda(envgen):
     assert pip == ["tensorflow-gpu==2.10.1", "nvidia-cuda-nvcc-cu11==11.8.89"]
 
 
+@pytest.mark.parametrize(("python", "bound"), [("3.13", "h5py>=3.11.0,<3.15.0"), ("3.14", "h5py~=3.15.1")])
+def test_a_bound_that_depends_on_the_python(envgen, python, bound):
+    assert bound in sections(made(envgen, "--gpu", "h100", "--python", python, "--conda", "pandas"))[0]
+
+
 @pytest.mark.parametrize(
     ("extra", "expected"),
     [

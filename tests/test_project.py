@@ -88,5 +88,5 @@ def test_the_matrix_tool_reports_a_wheel_that_differs(matrix):
         wheel.writestr("x/python/platform/build_info.py", "('is_cuda_build', True), ['sm_35', 'compute_80']")
         wheel.writestr("x.dist-info/METADATA", "".join(f"Requires-Dist: {text}\n" for text in requirements))
         read = wheel_facts.read_wheel(wheel, "linux-64", Version("3.8"), {"protobuf"})
-    stated = wheel_facts.stated(matrix, matrix.wheel(Version("2.4.4")), "linux-64", "tensorflow")
+    stated = wheel_facts.stated(matrix, matrix.wheel(Version("2.4.4")), "linux-64", "tensorflow", Version("3.8"))
     assert [line.partition(":")[0] for line in wheel_facts.differences(read, stated)] == ["scipy", "libraries"]

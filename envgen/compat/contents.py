@@ -95,7 +95,7 @@ def _conda_extras(matrix: Matrix, request: Request, choice: Choice) -> dict[str,
         return {}
     from envgen.compat.specs import parse_conda
 
-    limits = limits_of(matrix, choice.release)
+    limits = limits_of(matrix, choice)
     extras = extras_of(request)
     wanted = {extra.text: extra.name for extra in extras if extra.manager == "conda"}
     for name in matrix.packages.shared_with_conda:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from envgen.compat.matrix import Matrix, Release
-from envgen.compat.model import PLAIN_NAME
+from envgen.compat.model import PLAIN_NAME, Choice
 from envgen.compat.request import Request
 from envgen.compat.versions import requirement_name, short
 from envgen.findings import Finding
@@ -47,12 +47,13 @@ def extras_of(request: Request) -> list[Extra]:
     return conda + [Extra("pip", text, requirement_name(text), parse_pip(text).specifier) for text in request.pip]
 
 
-def limits_of(matrix: Matrix, release: Release) -> dict[str, Limit]:
+def limits_of(matrix: Matrix, choice: Choice) -> dict[str, Limit]:
     """TensorFlow's own bounds and envgen's caps together, by pip's name."""
-    limits = {name: Limit(bound, f"{release} requires it") for name, bound in release.bounds.items()}
+    release, bounds = choice.release, choice.release.bounds(choice.python)
+    limits = {name: Limit(bound, f"{release} requires it") for name, bound in bounds.items()}
     for cap in matrix.caps_for(release.version):
         name = requirement_name(cap.requirement)
-        clauses = filter(None, [release.bounds.get(name), cap.requirement[len(name) :].strip()])
+        clauses = filter(None, [bounds.get(name), cap.requirement[len(name) :].strip()])
         limits[name] = Limit(",".join(clauses), cap.reason)
     return limits
 
@@ -62,15 +63,16 @@ def companion_requirements(matrix: Matrix, name: str, release: Release) -> list[
     return [text.replace("{series}", series) for text in table.get(series) or table.get("*", ())]
 
 
-def conflicts(matrix: Matrix, request: Request, release: Release) -> Iterator[Finding]:
+def conflicts(matrix: Matrix, request: Request, choice: Choice) -> Iterator[Finding]:
     for extra in extras_of(request):
-        if problem := _problem(matrix, extra, release):
+        if problem := _problem(matrix, extra, choice):
             yield Finding("package-conflict", "error", f"{extra}: {problem}")
 
 
-def _problem(matrix: Matrix, extra: Extra, release: Release) -> str:
+def _problem(matrix: Matrix, extra: Extra, choice: Choice) -> str:
     from envgen.compat.specs import can_meet
 
+    release = choice.release
     name = matrix.pip_name(extra.name) if extra.manager == "conda" else extra.name
     options = {"python": "python", "cudnn": "cudnn"} | {family.pin: "cuda" for family in matrix.families.values()}
     if name in matrix.packages.tensorflow:
@@ -87,9 +89,9 @@ def _problem(matrix: Matrix, extra: Extra, release: Release) -> str:
         return (
             f"it requires the package {PLAIN_NAME}, whose {release.version} has no GPU code and would replace this one."
         )
-    limit = limits_of(matrix, release).get(name)
+    limit = limits_of(matrix, choice).get(name)
     if limit and not can_meet(limit.specifier, extra.specifier):
-        own = release.bounds.get(name)
+        own = release.bounds(choice.python).get(name)
         if own and not can_meet(own, extra.specifier):
             return f"{release} requires {name}{own}."
         return f"{release} needs {name}{limit.specifier}: {limit.reason}."

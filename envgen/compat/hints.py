@@ -42,7 +42,7 @@ def causes(resolver: Resolver) -> list[Finding]:
     if unknown := list(resolver.unknown_pins()):
         return unknown
     if choice := resolver.best_without_extras():
-        return resolver.conflicts(choice.release)
+        return resolver.conflicts(choice)
     releases = resolver.candidates()
     # One release stands for its series. Those with code for the card explain best why nothing fits.
     newest = {release.series.name: release for release in reversed(releases)}

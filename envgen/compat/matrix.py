@@ -23,10 +23,14 @@ class Release:
     def __str__(self) -> str:
         return f"TensorFlow {self.version}"
 
-    @cached_property
-    def bounds(self) -> dict[str, str]:
-        """The wheel's own limits, as specifiers by package name."""
-        requirements = (*self.series.bounds, *self.series.releases[self.version].bounds)
+    def bounds(self, python: Version | None = None) -> dict[str, str]:
+        """The wheel's own limits, as specifiers by package name. With no Python, those that hold on every one."""
+        series = self.series
+        if python:
+            restated = series.python_bounds.get(Version(short(python)), ())
+        else:
+            restated = tuple(requirement_name(text) for texts in series.python_bounds.values() for text in texts)
+        requirements = (*series.bounds, *series.releases[self.version].bounds, *restated)
         specifiers = {(name := requirement_name(text)): text[len(name) :] for text in requirements}
         return {name: specifier for name, specifier in specifiers.items() if specifier}
 
@@ -145,7 +149,7 @@ def _check_requirements(matrix: Matrix) -> None:
     places = [(("caps", name), [cap.requirement]) for name, cap in matrix.caps.items()]
     for name, series in matrix.tensorflow.items():
         patches = [text for patch in series.releases.values() for text in patch.bounds]
-        places.append((("tensorflow", name), [*series.bounds, *patches]))
+        places.append((("tensorflow", name), [*series.bounds, *patches, *sum(series.python_bounds.values(), ())]))
     for name, table in matrix.companions.items():
         places.append((("companions", name), [text.replace("{series}", "1") for row in table.values() for text in row]))
     for path, requirements in places:

@@ -27,10 +27,10 @@ class Resolver:
     def best(self) -> Choice | None:
         """Extra packages never move TensorFlow: a jump of many releases must be the user's decision."""
         choice = self.best_without_extras()
-        return None if choice and self.conflicts(choice.release) else choice
+        return None if choice and self.conflicts(choice) else choice
 
-    def conflicts(self, release: Release) -> list[Finding]:
-        return list(conflicts(self.matrix, self.request, release))
+    def conflicts(self, choice: Choice) -> list[Finding]:
+        return list(conflicts(self.matrix, self.request, choice))
 
     def best_without_extras(self) -> Choice | None:
         """A native stack wherever there is one, even when JIT is allowed."""

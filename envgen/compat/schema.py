@@ -144,6 +144,7 @@ class Series:
     pythons: tuple[Version, ...]
     distributions: tuple[str, ...]
     bounds: tuple[str, ...] = ()
+    python_bounds: dict[Version, tuple[str, ...]] = field(default_factory=dict)
     rpath: bool = False
     glibc: Version | None = None
     conda_build: str = ""

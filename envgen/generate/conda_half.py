@@ -27,7 +27,9 @@ def solve_keeping(solve: Solve, specs: Sequence[str], previous: Sequence[Locked]
         solution = solve(specs)
         # Keep what a free solve keeps anyway. Of the rest, halve each group that cannot stay as a whole.
         kept: list[str] = []
-        groups = [[package.exact_spec for package in previous if package.name in {p.name for p in solution}]]
+        # Packages that the free solve does without come last: they may not be needed at all.
+        names = {package.name for package in solution}
+        groups = [[p.exact_spec for p in previous if (p.name in names) == needed] for needed in (False, True)]
         while groups:
             present = {package.exact_spec for package in solution}
             kept += [spec for group in groups for spec in group if spec in present and spec not in kept]

@@ -63,7 +63,8 @@ class CondaSolver:
             report = json.loads(extract_json_object(output))
         problems = "\n".join(report.get("solver_problems", []))
         logged = "\n".join(entry.get("message", "") for entry in report.get("log_history", []))
-        cause = last_words(report.get("message") or problems or logged or errors or output)
+        logged = logged.removesuffix("\nCould not solve for environment specs")
+        cause = last_words(report.get("message") or logged or problems or errors or output)
         unsatisfiable = problems or any(
             word in report.get("exception_name", "") for word in ("Unsatisfiable", "NotFound")
         )

@@ -104,7 +104,7 @@ class _Locker:
     def _exceeded_bounds(self, supplied: dict[str, Locked]) -> dict[str, str]:
         return {
             supplied[name].name: limit.specifier
-            for name, limit in limits_of(self.matrix, self.plan.choice.release).items()
+            for name, limit in limits_of(self.matrix, self.plan.choice).items()
             if name in supplied and not SpecifierSet(limit.specifier).contains(supplied[name].version, prereleases=True)
         }
 

@@ -125,7 +125,7 @@ def _caps(
     for cap in matrix.caps_for(release.version):
         name, allowed = requirement_name(cap.requirement), Requirement(cap.requirement).specifier
         entry = listing.effective(name)
-        own = release.bounds.get(name, "") if from_pip else ""
+        own = release.bounds(python.version if python else None).get(name, "") if from_pip else ""
         # pip replaces a conda package that breaks TensorFlow's own bound.
         if entry and entry.manager == "conda" and not listing.is_export and not can_meet(entry.specifier, own):
             entry = None
@@ -154,7 +154,9 @@ def _caps(
 def _bounds(
     matrix: Matrix, listing: Listing, release: Release, identity: Identity, *, from_pip: bool
 ) -> Iterator[tuple[str, Finding]]:
-    for name, bound in release.bounds.items():
+    python = listing.effective("python")
+    bounds = release.bounds(python.version if python else None)
+    for name, bound in bounds.items():
         entry = listing.effective(name)
         if entry and entry.manager == "pip" and (from_pip or name == "keras") and not can_meet(entry.specifier, bound):
             # Once installed, a broken bound is often harmless. Keras is TensorFlow's own other half.
@@ -168,7 +170,7 @@ def _bounds(
                 ),
             )
     keras = listing.effective("keras")
-    if keras and keras.version and "keras" not in release.bounds and _belongs_elsewhere(matrix, keras.version, release):
+    if keras and keras.version and "keras" not in bounds and _belongs_elsewhere(matrix, keras.version, release):
         message = f"keras {keras.version} belongs to another TensorFlow, and `import keras` fails beside {release}."
         yield "keras", Finding("keras-mismatch", "error", message, evidence=evidence_of(keras, identity.entry))
 

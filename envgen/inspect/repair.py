@@ -144,7 +144,7 @@ class _Carrier:
     def _is_standalone_keras(self, entry: Entry) -> bool:
         old = entry.version and minor(entry.version) <= minor(self.matrix.foreign.last_multi_backend_keras)
         return bool(
-            entry.name == "keras" and old and self.same_tensorflow and "keras" not in self.choice.release.bounds
+            entry.name == "keras" and old and self.same_tensorflow and "keras" not in self.choice.release.bounds()
         )
 
     def _spelling(self, entry: Entry) -> tuple[str, str]:
@@ -173,7 +173,7 @@ class _Carrier:
         except ValueError:
             return False
         alone = Request(conda=(text,)) if key == "conda" else Request(pip=(text,)) if key == "pip" else Request()
-        if any(conflicts(self.matrix, alone, self.choice.release)):
+        if any(conflicts(self.matrix, alone, self.choice)):
             return False
         self.request = replace(self.request, **{key: (*getattr(self.request, key), text)})  # type: ignore[arg-type]
         return True

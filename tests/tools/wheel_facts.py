@@ -94,15 +94,16 @@ def _bounds(metadata: str, platform: str, python: Version, capped: set[str]) -> 
         name, clauses = canonicalize_name(requirement.name), [c for c in requirement.specifier if c.operator != "!="]
         limited = name in capped or any(clause.operator in ("<", "<=", "==", "~=") for clause in clauses)
         if limited and clauses and (not requirement.marker or requirement.marker.evaluate(environment)):
-            bounds[name] = SpecifierSet(clauses)
+            # Some Windows wheels call the estimator tensorflow-gpu-estimator.
+            bounds[name.replace("-gpu-", "-")] = SpecifierSet(clauses)
     return bounds
 
 
-def stated(matrix: Matrix, release: Release, platform: str, distribution: str) -> Facts:
+def stated(matrix: Matrix, release: Release, platform: str, distribution: str, python: Version) -> Facts:
     series = release.series
     return {
         "gpu": platform in series.platforms and distribution in release.distributions,
-        "bounds": {name: SpecifierSet(bound) for name, bound in release.bounds.items()},
+        "bounds": {name: SpecifierSet(bound) for name, bound in release.bounds(python).items()},
         "cuda": str(series.cuda),
         "cudnn": str(series.cudnn),
         "libraries": list(matrix.libraries_opened(series, platform)),
@@ -122,22 +123,27 @@ def differences(read: Facts, in_matrix: Facts) -> Iterator[str]:
 
 
 def compare(matrix: Matrix, files: list[WheelFile]) -> list[str]:
-    """The files of one release under one name for one platform."""
-    first = min(files, key=lambda file: file.python)
-    with RemoteZip(first.url) as archive:
+    """The files of one release under one name for one platform. Those of its oldest and newest Python are read."""
+    ends = dict.fromkeys(pick(files, key=lambda file: file.python) for pick in (min, max))
+    return [line for file in ends for line in _compare_file(matrix, file, files)]
+
+
+def _compare_file(matrix: Matrix, file: WheelFile, files: list[WheelFile]) -> list[str]:
+    with RemoteZip(file.url) as archive:
         read = read_wheel(
-            archive, first.platform, first.python, {requirement_name(cap.requirement) for cap in matrix.caps.values()}
+            archive, file.platform, file.python, {requirement_name(cap.requirement) for cap in matrix.caps.values()}
         )
     if read["gpu"]:
-        read["pythons"] = sorted({str(file.python) for file in files})
-        if first.glibc and first.glibc > Version("2.17"):  # No conda package runs on an older one.
-            read["glibc"] = first.glibc
-    release = next((release for release in matrix.wheels if release.version == first.version), None)
-    title = f"{first.distribution} {first.version} {first.platform}"
+        read["pythons"] = sorted({str(other.python) for other in files})
+        if file.glibc and file.glibc > Version("2.17"):  # No conda package runs on an older one.
+            read["glibc"] = file.glibc
+    release = next((release for release in matrix.wheels if release.version == file.version), None)
+    title = f"{file.distribution} {file.version} {file.platform} Python {file.python}"
     if not release:
         return [f"{title}: not in matrix.toml. The wheel says {read}"] if read["gpu"] else []
     return [
-        f"{title}: {line}" for line in differences(read, stated(matrix, release, first.platform, first.distribution))
+        f"{title}: {line}"
+        for line in differences(read, stated(matrix, release, file.platform, file.distribution, file.python))
     ]
 
 
@@ -163,7 +169,7 @@ def main(wanted: list[Version]) -> int:
         ]
     print(
         *lines,
-        f"{len(groups)} wheels of {len({key[0] for key in groups})} releases read; {len(lines)} differences",
+        f"{len({key[0] for key in groups})} releases read; {len(lines)} differences",
         sep="\n",
     )
     return bool(lines or not groups)
