@@ -10,14 +10,14 @@ import webencodings
 
 from envgen.findings import EnvgenError
 
-MAX_FILE_BYTES = 2 * 2**20
+MAX_FILE_BYTES = 4 * 2**20
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|(?:#033|\^\[|\\u001b|\\x1b|\u241b)\[[0-9;]*m")
 _VARIABLE = r"\$\{\w+\}"
 # A user name or password in an address, and the token of a conda channel, unless they are ${VARIABLES}.
 _LOGIN = re.compile(rf"(?<=://)(?!(?:git|{_VARIABLE}|[\w.-]+:{_VARIABLE}|{_VARIABLE}:{_VARIABLE})@)[^/\s]+@")
-_TOKEN = re.compile(rf"(://[^/\s]+(?:/[^/\s]+)*?)/t/(?!{_VARIABLE})[^/\s]{{3,}}(?=/[^/\s]+)")
+_TOKEN = re.compile(rf"(://[^/\s]+(?:/[^/\s]+)*?)(?<!/source)/t/(?!{_VARIABLE})[^/\s]{{3,}}(?=/[^/\s]+)")
 _QUERY = re.compile(rf"(://[^\s?]+)\?(?!\w+={_VARIABLE}(?:$|[\s#]))[^\s#]+")
 
 
@@ -38,6 +38,23 @@ def read_text(path: Path) -> str:
     if len(data) > MAX_FILE_BYTES:
         raise EnvgenError("file-too-large", f"{path} is larger than the limit of {MAX_FILE_BYTES // 2**20} MB.")
     return decode(data)
+
+
+def read_pasted(path: Path) -> str:
+    """A file that may have come through a terminal or a web page."""
+    return _fenced_part(without_colours(read_text(path)).replace("\xa0", " "))
+
+
+def _fenced_part(text: str) -> str:
+    """Of pasted Markdown, only the code blocks. The rest becomes empty lines, so that line numbers hold."""
+    if not re.search(r"^[ \t]*(```|~~~)", text, re.MULTILINE):
+        return text
+    lines, inside = [], False
+    for line in text.split("\n"):
+        fence = line.lstrip().startswith(("```", "~~~"))
+        inside ^= fence
+        lines.append(line if inside and not fence else "")
+    return "\n".join(lines)
 
 
 def without_credentials(text: str) -> str:

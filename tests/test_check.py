@@ -122,7 +122,7 @@ def test_the_platform_comes_from_the_file(envgen):
 @pytest.mark.parametrize(
     ("text", "code"),
     [
-        ("a\n" * 2**21, "file-too-large"),
+        ("a\n" * 2**22, "file-too-large"),
         ("a\n" * 10_002, "file-too-large"),
         ("dependencies: " + "[" * 100 + "]" * 100, "file-too-deep"),
         ("name: &a [x]\ndependencies: [" + "*a, " * 51 + "]", "file-too-deep"),

@@ -24,6 +24,7 @@ DISGUISES = {
     "journald, in colour": lambda text: "".join(
         f"Mar 03 10:01:02 box python[77]: \x1b[31m{line}\x1b[0m\n" for line in text.splitlines()
     ).encode("utf-8-sig"),
+    "old line ends, trailing spaces": lambda text: text.replace("\n", "  \r").encode(),
     "quoted in a post": lambda text: (
         "Hallo, es läuft nicht:\n```\n> " + text.replace("\n", "\n> ") + "\n```\n谢谢"
     ).encode(),
@@ -123,12 +124,12 @@ def test_every_pattern_starts_with_literal_text():
 @pytest.mark.parametrize("line_end", ["\n", "\r"])
 def test_a_long_log_is_read_in_flat_memory(line_end):
     filler = f"123/456 - loss: 0.1234 - accuracy: 0.9876{line_end}" * 400_000
-    stream = io.BytesIO((filler + "\n" + SAMPLE).encode())
+    stream = io.BytesIO((filler + SAMPLE).encode())
     tracemalloc.start()
     hits = log_scan.scan(stream, "log", load_signatures().patterns())
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert hits["missing"][0].evidence.line == filler.count("\n") + 7
+    assert hits["missing"][0].evidence.line == 400_006
     assert peak < len(filler) / 4
 
 

@@ -5,7 +5,9 @@ from pathlib import Path
 import pytest
 from conda_lock.lockfile import parse_conda_lock_file
 
+from envgen.generate.credentials import shareable_url
 from envgen.generate.folder import Folder
+from envgen.generate.tools import find_conda
 from tests.conftest import AMPERE, edit, snapshot
 from tests.mirror import PASSWORD, PLATFORM_TAGS, USER
 
@@ -160,6 +162,28 @@ def test_a_credential_in_the_users_own_settings_stays_there(envgen, mirror, monk
     shown = envgen(*MAKE, "--pip", "labcode").output + envgen("install", AMPERE).output
     assert PASSWORD not in shown + str(snapshot())
     assert "@" not in (AMPERE / "conda-lock.yml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("source", "url", "expected"),
+    [
+        ("https://example.org/${KEY}/simple", "https://example.org/k3y/files/a.whl", "https://example.org/${KEY}/files/a.whl"),
+        ("https://example.org/t/${KEY}/lab", "https://example.org/t/*****/lab/noarch/a.conda", "https://example.org/t/${KEY}/lab/noarch/a.conda"),
+        ("conda-forge", "https://example.org/t/k3y/conda-forge/noarch/a.conda", "https://example.org/conda-forge/noarch/a.conda"),
+        ("", "https://example.org/packages/source/t/tqdm/tqdm.tar.gz", "https://example.org/packages/source/t/tqdm/tqdm.tar.gz"),
+    ],
+)  # fmt: skip
+def test_tokens_in_paths(monkeypatch, source, url, expected):
+    monkeypatch.setenv("KEY", "k3y")
+    assert shareable_url(url, [source]) == expected
+
+
+def test_a_batch_file_is_passed_over_for_the_program_behind_it(monkeypatch, tmp_path):
+    for name in ("condabin/mamba.bat", "Scripts/conda.exe"):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).touch(0o755)
+    monkeypatch.setenv("ENVGEN_CONDA", str(tmp_path / "condabin/mamba.bat"))
+    assert find_conda().path == tmp_path / "Scripts/conda.exe"
 
 
 def test_with_no_conda_the_message_says_what_to_do(envgen, monkeypatch):

@@ -186,7 +186,7 @@ def test_a_folder_from_an_older_envgen_stays_until_update(envgen, monkeypatch, t
     for flags in ([], ["--check"]):
         assert "older-envgen" in [finding["code"] for finding in envgen.json(*MAKE, *flags)["findings"]]
     assert snapshot() == before
-    envgen(*MAKE, "--update")
+    envgen("make", "--update", "--no-lock")
     assert "numpy<2" in sections(AMPERE)[1]
 
 

@@ -101,6 +101,12 @@ def test_a_manifest_as_windows_saves_it(envgen, encoding):
     envgen("make", "--check", "--no-lock")
 
 
+def test_a_manifest_pasted_from_a_web_page(envgen):
+    made(envgen, FLEET)
+    MANIFEST.write_text("```toml" + FLEET.replace(" = ", "\xa0=\xa0") + "```\n")
+    envgen("make", "--check", "--no-lock")
+
+
 def test_pins_on_the_command_line_do_not_bend_the_manifest(envgen):
     MANIFEST.write_text(FLEET)
     assert "envgen.toml decides" in envgen("make", "--tensorflow", "2.9", status=2).stderr

@@ -12,10 +12,12 @@ from envgen.cli.options import DIRECTORY, package_options, selection_options
 from envgen.cli.report import Report, findings_of, reporting
 from envgen.compat import fleet
 from envgen.compat.hints import remarks, resolve
+from envgen.compat.request import Request
 from envgen.findings import EnvgenError, Finding, errors_in
 from envgen.generate import wheel
 from envgen.generate.drift import check_folder
 from envgen.generate.folder import ENVIRONMENT, Folder, folders_in
+from envgen.generate.header import Header
 from envgen.generate.make import Maker, Outcome, remove_folder
 from envgen.generate.plan import Plan, plan_folder
 from envgen.generate.write import only_run_on
@@ -40,7 +42,8 @@ def command(
 ) -> None:  # fmt: skip
     """Write environment.yml, conda-lock.yml and the runtime wheel, in one folder for each architecture.
 
-    With no --gpu it makes what envgen.toml lists, or else what suits this machine.
+    With no --gpu it makes what envgen.toml lists, or else what suits this machine. With no envgen.toml, a bare
+    --check or --update works on the folders that are there.
     """
     if check and (update or force):
         raise click.UsageError("--check writes nothing, so it takes neither --update nor --force.")
@@ -54,11 +57,14 @@ def command(
     output = output.expanduser() if output else project.output
     options["gpus"] = fleet.every_architecture(matrix) if everything else options["gpus"]
     by_manifest = project.environments is not None and not (options["gpus"] or source)
-    by_folders = check and not (by_manifest or source or any(options.values()))
+    has_folders = check or (update and any(folder.header for folder in folders_in(output)))
+    by_folders = has_folders and not (by_manifest or source or any(options.values()))
+    origins: dict[Request, Header] = {}
     if by_manifest:
         requests = sources.from_manifest(report, project, options)
     elif by_folders:
-        requests = sources.from_folders(report, matrix, output)
+        origins = sources.from_folders(report, matrix, output)
+        requests = list(origins)
     elif source:
         requests = sources.from_file(report, matrix, source, options)
     else:
@@ -74,7 +80,8 @@ def command(
         report.add(remarks(matrix, request, choice, mention_newer=len(requests) == 1 and not check))
         if not (by_manifest or by_folders or options["gpus"] or options["driver"]):
             request = sources.without_idle_driver(matrix, request)
-        plans.append(plan_folder(matrix, request, choice, manifest=by_manifest, overrides=project.overrides))
+        _, manifest, overrides = origins[request].origin if by_folders else (request, by_manifest, project.overrides)
+        plans.append(plan_folder(matrix, request, choice, manifest=manifest, overrides=overrides))
 
     maker = Maker(
         matrix=matrix, output=output, with_lock=not no_lock, update=update, force=force, progress=report.progress

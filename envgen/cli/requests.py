@@ -14,6 +14,7 @@ from envgen.compat.request import Request
 from envgen.compat.resolve import Resolver
 from envgen.findings import EnvgenError, Finding, errors_in
 from envgen.generate.folder import folders_in
+from envgen.generate.header import Header
 from envgen.inspect import manifest
 from envgen.inspect.machine import detect
 
@@ -70,11 +71,11 @@ def from_file(report: Report, matrix: Matrix, source: Path, options: dict[str, A
     return requests
 
 
-def from_folders(report: Report, matrix: Matrix, output: Path) -> list[Request]:
-    requests = []
+def from_folders(report: Report, matrix: Matrix, output: Path) -> dict[Request, Header]:
+    requests = {}
     for folder in folders_in(output):
         if folder.header:
-            requests.append(folder.header.request.checked(matrix))
+            requests[folder.header.request.checked(matrix)] = folder.header
         else:
             report.add(
                 [Finding("file-edited", "error", f"{folder.path} has an environment.yml without envgen's header.")]

@@ -10,6 +10,7 @@ from urllib.request import url2pathname
 
 from envgen.findings import EnvgenError
 from envgen.generate import wheel
+from envgen.generate.credentials import keeping_secret
 from envgen.generate.folder import ENVIRONMENT, LOCK, Folder
 from envgen.generate.header import Header
 from envgen.generate.lockfile import Locked
@@ -37,7 +38,7 @@ def download(folder: Folder, header: Header, bundle: Path, progress: Callable[[s
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_name(PARTIAL + path.name)
         try:
-            with partial.open("wb") as file:
+            with keeping_secret([package.url]), partial.open("wb") as file:
                 file.writelines(_chunks(expandvars(package.url)))
             if not _is_right(partial, package):
                 raise EnvgenError("hash-mismatch", f"{package.url} does not have the hash that the lock records.")

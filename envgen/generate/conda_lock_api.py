@@ -21,7 +21,8 @@ from conda_lock.src_parser import make_lock_spec
 from conda_lock.virtual_package import default_virtual_package_repodata, virtual_package_repo_from_specification
 
 from envgen.findings import EnvgenError
-from envgen.generate.lockfile import Locked, shareable_url
+from envgen.generate.credentials import shareable_url
+from envgen.generate.lockfile import Locked
 from envgen.generate.tools import CondaTool, last_words
 
 logging.getLogger("conda_lock").setLevel(logging.ERROR)
@@ -64,7 +65,7 @@ class CondaSolver:
         problems = "\n".join(report.get("solver_problems", []))
         logged = "\n".join(entry.get("message", "") for entry in report.get("log_history", []))
         logged = logged.removesuffix("\nCould not solve for environment specs")
-        cause = last_words(report.get("message") or logged or problems or errors or output)
+        cause = last_words(report.get("message") or logged or f"{errors}\n{problems}".strip() or output)
         unsatisfiable = problems or any(
             word in report.get("exception_name", "") for word in ("Unsatisfiable", "NotFound")
         )

@@ -1,8 +1,6 @@
 """Creates an environment from a folder's lock. An environment that it replaces comes back if that fails."""
 
 import contextlib
-import os
-import re
 import shutil
 import sys
 import tempfile
@@ -13,13 +11,13 @@ from posixpath import expandvars
 from envgen.findings import EnvgenError
 from envgen.generate import wheel
 from envgen.generate.bundle import bundled_packages, remote_packages
+from envgen.generate.credentials import keeping_secret
 from envgen.generate.folder import Folder
 from envgen.generate.header import Header
 from envgen.generate.lockfile import Locked
 from envgen.generate.tools import CondaTool, python_of, run
 from envgen.generate.uv_settings import uv_command, uv_environment
 from envgen.generate.write import only_run_on
-from envgen.text import listed
 
 Progress = Callable[[str], None]
 
@@ -37,16 +35,11 @@ def install(
     with only_run_on(prefix, lambda: progress(f"waiting for another envgen that installs {prefix}")):
         _require_free(prefix, force=force)
         packages = bundled_packages(folder, bundle) if bundle else remote_packages(folder)
-        if unset := sorted(
-            {name for package in packages for name in re.findall(r"\$\{(\w+)\}", package.url)} - os.environ.keys()
-        ):
-            raise EnvgenError(
-                "credential-missing", f"The lock's addresses need {listed(unset)} to be set in the environment."
-            )
         conda, pip = ([package for package in packages if package.manager == manager] for manager in ("conda", "pip"))
         runtime = (folder.path / header.wheel.file).resolve().as_uri()
         pip.append(Locked(manager="pip", name=wheel.DISTRIBUTION, version="", url=runtime, sha256=header.wheel.sha256))
-        with tempfile.TemporaryDirectory(prefix="envgen-") as scratch, _replacing(prefix):
+        secret = keeping_secret(package.url for package in packages)
+        with secret, tempfile.TemporaryDirectory(prefix="envgen-") as scratch, _replacing(prefix):
             progress(f"installing {len(conda)} conda packages with {tool.name}; CUDA alone is over a gigabyte")
             _install_conda(tool, conda, prefix, Path(scratch), progress, offline=bool(bundle))
             progress(f"installing {len(pip)} pip packages with uv")

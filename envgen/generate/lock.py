@@ -17,6 +17,7 @@ from envgen.findings import EnvgenError, Finding
 from envgen.generate import seal, wheel
 from envgen.generate.conda_half import solve_keeping
 from envgen.generate.conda_lock_api import CondaSolver, lock_text
+from envgen.generate.credentials import keeping_secret
 from envgen.generate.lockfile import Locked
 from envgen.generate.pip_half import PipResolver
 from envgen.generate.plan import Plan
@@ -37,7 +38,10 @@ def lock_plan(matrix: Matrix, plan: Plan, previous: Sequence[Locked], progress: 
     with tempfile.TemporaryDirectory(prefix="envgen-") as scratch:
         locker = _Locker(matrix, plan, previous, Path(scratch), progress)
         try:
-            packages = locker.solve()
+            with keeping_secret(
+                [*plan.contents.channels, *plan.request.indexes, *plan.request.conda, *plan.request.pip]
+            ):
+                packages = locker.solve()
         except EnvgenError as error:
             raise _in_the_users_terms(plan, error) from None
         # A teammate's mirror serves the same files under other addresses; that is no change.

@@ -1,13 +1,10 @@
 """A lock's packages, and reading them without the cost of importing conda-lock."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from posixpath import expandvars
 from typing import Any
 from urllib.parse import unquote, urlsplit
-
-from envgen.text import without_credentials
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,18 +71,3 @@ def changes(before: Iterable[Locked], after: Iterable[Locked]) -> list[str]:
         elif now and not was:
             lines.append(f"+ {name} {now.version}")
     return lines
-
-
-def shareable_url(url: str, sources: Sequence[str]) -> str:
-    """Without credentials. Where the channel or index named them as ${VARIABLES}, so does the result."""
-    url = without_credentials(url)
-    for source in sources:
-        if "${" not in source:
-            continue
-        origin = "/".join(source.split("/")[:3])
-        # An index serves its files from anywhere on its host.
-        for spelled in (source.rstrip("/"), origin):
-            public = without_credentials(expandvars(spelled) + "/x/y").removesuffix("/x/y")
-            if url.startswith(public + "/"):
-                return spelled + url[len(public) :]
-    return url

@@ -17,7 +17,8 @@ from packaging.version import Version
 
 from envgen.compat.model import WINDOWS
 from envgen.findings import EnvgenError
-from envgen.generate.lockfile import Locked, shareable_url
+from envgen.generate.credentials import shareable_url
+from envgen.generate.lockfile import Locked
 from envgen.generate.tools import run
 from envgen.generate.uv_settings import uv_command, uv_environment
 from envgen.generate.wheel import build_wheel

@@ -78,8 +78,8 @@ def find_conda() -> CondaTool:
         else ["micromamba", "mamba", os.environ.get("MAMBA_EXE"), os.environ.get("CONDA_EXE"), "conda"]
     )
     for name in filter(None, names):
-        if path := shutil.which(name):
-            return CondaTool(Path(path))
+        if (found := shutil.which(name)) and (path := _without_cmd(Path(found))):
+            return CondaTool(path)
     raise EnvgenError(
         "conda-not-found",
         f"ENVGEN_CONDA names {chosen}, which is not a program."
@@ -87,6 +87,13 @@ def find_conda() -> CondaTool:
         else "None of micromamba, mamba and conda is on PATH.",
         "Install Miniforge or micromamba, and open a new terminal.",
     )
+
+
+def _without_cmd(path: Path) -> Path | None:
+    """A batch file runs through cmd, which would take the < of numpy<2 for a redirection."""
+    if path.suffix.lower() not in (".bat", ".cmd"):
+        return path
+    return next((program for root in path.parents[:3] if (program := root / "Scripts" / "conda.exe").exists()), None)
 
 
 def python_of(prefix: Path) -> Path:

@@ -13,14 +13,14 @@ from envgen.generate import seal
 from envgen.inspect.line_files import LineReader
 from envgen.inspect.listing import Entry, Listing
 from envgen.inspect.yaml_files import read_yaml
-from envgen.text import read_text, without_colours
+from envgen.text import read_pasted
 
 _YAML = re.compile(r"^[ \t{]*[\"']?(name|channels|dependencies|package)[\"']?[ \t]*:(\s|\[)", re.MULTILINE)
 
 
 def read_listing(matrix: Matrix, path: Path, wanted_platform: str | None) -> Listing:
     """`wanted_platform` only chooses among the platforms of a lock."""
-    text = _fenced_part(without_colours(read_text(path)).replace("\xa0", " "))
+    text = read_pasted(path)
     listing = Listing(source=str(path), kind="requirements", by_envgen=bool(seal.records_of(text)))
     if _YAML.search(text):
         read_yaml(matrix, listing, path, text, wanted_platform)
@@ -55,15 +55,3 @@ def apply_markers(listing: Listing, platform: str) -> None:
             return True
 
     listing.entries = [entry for entry in listing.entries if applies(entry)]
-
-
-def _fenced_part(text: str) -> str:
-    """Of pasted Markdown, only the code blocks. The rest becomes empty lines, so that line numbers hold."""
-    if not re.search(r"^[ \t]*(```|~~~)", text, re.MULTILINE):
-        return text
-    lines, inside = [], False
-    for line in text.split("\n"):
-        fence = line.lstrip().startswith(("```", "~~~"))
-        inside ^= fence
-        lines.append(line if inside and not fence else "")
-    return "\n".join(lines)

@@ -9,7 +9,7 @@ from envgen.compat.matrix import Matrix
 from envgen.findings import EnvgenError, Evidence, Finding
 from envgen.inspect.entries import conda_entry, installed_entry, pip_entry
 from envgen.inspect.listing import Listing
-from envgen.text import read_text
+from envgen.text import read_pasted
 
 MAX_INCLUDE_DEPTH = 8
 MAX_INCLUDED_FILES = 100
@@ -88,7 +88,7 @@ class LineReader:
             raise EnvgenError("file-too-deep", f"{place}: the includes go past the limit of {limits}.")
         if (included.resolve(), constraint) not in self._included:
             self._included.add((included.resolve(), constraint))
-            self.read(included, read_text(included), chain=chain, constraint=constraint)
+            self.read(included, read_pasted(included), chain=chain, constraint=constraint)
 
 
 def platform_of_prefix(prefix: str) -> str | None:

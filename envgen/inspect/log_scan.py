@@ -74,8 +74,8 @@ def _collect(pattern: _Pattern, text: str, source: str, first_line: int, hits: d
 
 def _excerpt(text: str, position: int) -> str:
     """The line, less its time stamp and source file, cut to what fits a terminal twice."""
-    before = re.split(r"[\r\n]|\.(?:cc|h):\d+\] ", text[max(position - MAX_LINE, 0) : position])[-1]
-    after = re.split(r"[\r\n]", text[position : position + SHOWN], maxsplit=1)[0]
+    before = re.split(r"\n|\.(?:cc|h):\d+\] ", text[max(position - MAX_LINE, 0) : position])[-1]
+    after = text[position : position + SHOWN].partition("\n")[0]
     # A whole word at the start, so that no address loses the part that marks its password.
     line = before + after if len(before) < SHOWN // 2 else "... " + before[-SHOWN // 2 :].partition(" ")[2] + after
     return line.strip() if len(after) < SHOWN else line.rpartition(" ")[0].strip() + " ..."
@@ -86,6 +86,9 @@ def _chunks(stream: IO[bytes]) -> Iterator[str]:
     pending = ""
     for piece in webencodings.iter_decode(iter(lambda: stream.read(CHUNK_BYTES), b""), "utf-8")[0]:
         pending += piece
+        # Progress bars end their lines with \r alone. One at the very end may still be followed by \n.
+        held = "\r" * pending.endswith("\r")
+        pending = pending.removesuffix(held).replace("\r\n", "\n").replace("\r", "\n") + held
         end = pending.rfind("\n") + 1
         end = len(pending) if len(pending) - end > MAX_LINE else end
         if end:

@@ -13,7 +13,7 @@ from envgen.compat.request import Request, clean_value
 from envgen.compat.tables import TableError, convert
 from envgen.findings import EnvgenError
 from envgen.generate.seal import digest
-from envgen.text import read_text
+from envgen.text import read_pasted
 
 FILE = "envgen.toml"
 FORMAT = 1
@@ -65,7 +65,7 @@ class Project:
 def load_project(path: Path = Path(FILE)) -> Project:
     if not path.exists():
         return Project(matrix=load_matrix())
-    text = read_text(path)
+    text = read_pasted(path)
     try:
         # As text, python = 3.10 stays 3.10.
         table = tomllib.loads(text, parse_float=str)

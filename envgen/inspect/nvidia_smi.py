@@ -52,7 +52,9 @@ def query_cards() -> list[Row]:
             return rows
     unknown = ("driver-not-ready", "nvidia-smi listed no card.", "Reboot, or reinstall the driver.")
     code, cause, fix = next((failure for text, failure in _FAILURES.items() if text in output.lower()), unknown)
-    raise EnvgenError(code, f"{cause} It said: {last_words(output) or 'nothing'}", f"{fix}\n{ELSEWHERE}".strip())
+    raise EnvgenError(
+        code, f"{cause} It said: {last_words(output).rstrip('.') or 'nothing'}.", f"{fix}\n{ELSEWHERE}".strip()
+    )
 
 
 def has_mig_devices() -> bool:

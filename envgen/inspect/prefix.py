@@ -11,6 +11,7 @@ from typing import Any
 from packaging.version import Version
 
 from envgen.compat.matrix import Matrix
+from envgen.compat.model import PLAIN_NAME
 from envgen.compat.versions import requirement_name, sm_name
 from envgen.inspect.entries import installed_entry
 from envgen.inspect.listing import Listing
@@ -22,26 +23,24 @@ _EMPTY_KERNEL = ".version 6.0\n.target sm_35\n.address_size 64\n.visible .entry 
 
 def installed_listing(matrix: Matrix, prefix: Path, inventory: dict[str, Any]) -> Listing:
     listing = Listing(source=str(prefix), kind="installed")
-    for record in sorted(Path(inventory["prefix"], "conda-meta").glob("*-*-*.json")):
+    records = sorted(Path(inventory["prefix"], "conda-meta").glob("*-*-*.json"))
+    for record in records:
         name, version, build = record.stem.rsplit("-", 2)
         listing.entries.append(installed_entry(matrix, name, version, build))
     in_conda = {(entry.name, entry.version) for entry in listing.entries}
-    # A venv inside a conda environment has its own packages, and takes only Python and CUDA from conda.
-    visible = {requirement_name(item["name"]) for item in inventory["distributions"]}
-    if not visible & set(matrix.packages.tensorflow):
+    # conda and pip give TensorFlow different names, so only conda's list of files tells whose it is.
+    conda_files = b"".join(record.read_bytes() for record in records if record.name.startswith(PLAIN_NAME))
+    if not {requirement_name(item["name"]) for item in inventory["distributions"]} & set(matrix.packages.tensorflow):
         listing.entries = [entry for entry in listing.entries if entry.name not in matrix.packages.tensorflow]
+    seen = set()  # Python takes the first on its path.
     for item in inventory["distributions"]:
-        entry, installer = (
-            installed_entry(matrix, item["name"], item["version"], "<pip>"),
-            Path(item["path"], "INSTALLER"),
-        )
-        by_pip = installer.is_file() and installer.read_bytes().strip() != b"conda"
-        shadowed = any(other.name == entry.name and other.manager == "pip" for other in listing.entries)
-        from_conda = (entry.name, entry.version) in in_conda and not (
-            by_pip and entry.name in matrix.packages.tensorflow
-        )
-        if not shadowed and not from_conda:
+        entry = installed_entry(matrix, item["name"], item["version"], "<pip>")
+        from_conda = (entry.name, entry.version) in in_conda
+        if entry.name in matrix.packages.tensorflow:
+            from_conda = os.fsencode(Path(item["path"]).name) in conda_files
+        if entry.name not in seen and not from_conda:
             listing.entries.append(entry)
+        seen.add(entry.name)
     if not listing.find(["python"]):
         listing.entries.append(installed_entry(matrix, "python", inventory["python"], "<pip>"))
     return listing

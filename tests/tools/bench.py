@@ -1,4 +1,4 @@
-"""`make bench [ROWS="quick lock log"]`: medians of interleaved runs, as ratios to a baseline. Needs GNU time."""
+"""`make bench [ROWS="quick lock runtime log"]`: medians of interleaved runs, as ratios to a baseline. Needs GNU time."""
 
 import os
 import shutil
@@ -6,6 +6,8 @@ import statistics
 import subprocess
 import sys
 import time
+import venv
+import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -68,10 +70,10 @@ def compare(rounds: int, baseline: Job, *jobs: Job) -> None:
         for job in (baseline, *jobs):
             job.run()
     base = statistics.median(baseline.seconds[1:])  # The first round only warms the caches.
-    print("\n| Work | Median, s | Ratio | Peak, MB |\n|---|---|---|---|")
+    print("\n| Work | Median, ms | Ratio | Peak, MB |\n|---|---|---|---|")
     for job in (baseline, *jobs):
         median = statistics.median(job.seconds[1:])
-        print(f"| {job.title} | {median:.2f} | {median / base:.2f} | {job.megabytes:.0f} |", flush=True)
+        print(f"| {job.title} | {median * 1000:.0f} | {median / base:.2f} | {job.megabytes:.0f} |", flush=True)
 
 
 def envgen_job(folder: Path, *arguments: str | Path, title: str = "", status: int = 0, fresh: bool = False) -> Job:
@@ -140,6 +142,19 @@ def lock(folder: Path) -> None:
     )
 
 
+def runtime(folder: Path) -> None:
+    run(ENVGEN, "make", "--gpu", "rtx3080", "--no-lock", cwd=folder)
+    jobs = []
+    for name in ("without", "with"):
+        venv.create(folder / name, symlinks=True)
+        jobs.append(
+            Job(f"Python's start {name} the runtime wheel", [folder / name / "bin" / "python", "-c", ""], folder)
+        )
+    with zipfile.ZipFile(next(folder.rglob("*.whl"))) as wheel:
+        wheel.extractall(next(folder.glob("with/lib/*/site-packages")))
+    compare(101, *jobs)
+
+
 def log(folder: Path) -> None:
     line = "\x1b[1m{0}/9000\x1b[0m \x1b[32m━━━━━━━━━━\x1b[0m 3s 12ms/step - loss: 0.{0} - accuracy: 0.9{0}\n"
     block = "".join(map(line.format, range(9000)))
@@ -160,7 +175,7 @@ def log(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"quick": quick, "lock": lock, "log": log}
+    parts = {"quick": quick, "lock": lock, "runtime": runtime, "log": log}
     for name in sys.argv[1:] or parts:
         with workspace() as scratch:
             parts[name](scratch)
