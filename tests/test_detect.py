@@ -1,4 +1,4 @@
-"""The stand-in's output is modelled on nvidia-smi's documented CSV format; none of it was captured from a card."""
+"""The stand-in's output is modelled on public reports of nvidia-smi's; none of it was captured from a card."""
 
 from pathlib import Path
 

@@ -95,6 +95,12 @@ def test_the_facts_the_lines_and_the_command_for_that_very_card(envgen):
         ("Could not find cuda drivers on your machine, GPU will not be used.\n[PhysicalDevice(name='/physical_device:GPU:0')]", None),
         (missing("libcudnn.so.8") + SKIPPED + "After the fix:\nNum GPUs Available: 1", None),
         (SMI.format("535.104.05", "NVIDIA GeForce RTX 4090") + "Epoch 1/2\nloss: 0.1", None),
+        ("name: GeForce RTX 3090 major: 8 minor: 6\nsuccessfully opened CUDA library libcublas.so.9.0 locally\nSuccessfully opened dynamic library libcudnn.so.7", "gpu-too-new"),
+        ("Successfully opened dynamic library libcudart.so.10.1\ncould not create cudnn handle: CUDNN_STATUS_NOT_INITIALIZED\npossibly insufficient driver version: 410.48.0", "driver-too-old"),
+        ("Successfully installed numpy-2.0.2 protobuf-3.19.6 tensorflow-2.10.1", "numpy-too-new"),
+        ("ImportError: DLL load failed: The specified module could not be found.", "undetermined"),
+        ("name: NVIDIA GeForce RTX 3080, compute capability: 8.6\nThis will be removed in TensorFlow 2.0, as TF 1.15 said.", None),
+        ("Created device /device:GPU:0 with 9 MB\nfailed to allocate 4.00G from device: CUDA_ERROR_OUT_OF_MEMORY: out of memory", None),
         ("", None),
     ],
 )  # fmt: skip

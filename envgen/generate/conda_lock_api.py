@@ -23,7 +23,7 @@ from conda_lock.virtual_package import default_virtual_package_repodata, virtual
 from envgen.findings import EnvgenError
 from envgen.generate.credentials import shareable_url
 from envgen.generate.lockfile import Locked
-from envgen.generate.tools import CondaTool, last_words
+from envgen.generate.tools import SHOWN_LINES, CondaTool, last_words
 
 logging.getLogger("conda_lock").setLevel(logging.ERROR)
 
@@ -65,6 +65,7 @@ class CondaSolver:
         problems = "\n".join(report.get("solver_problems", []))
         logged = "\n".join(entry.get("message", "") for entry in report.get("log_history", []))
         logged = logged.removesuffix("\nCould not solve for environment specs")
+        logged = "" if problems and logged.count("\n") >= SHOWN_LINES else logged  # Half a tree explains nothing.
         cause = last_words(report.get("message") or logged or f"{errors}\n{problems}".strip() or output)
         unsatisfiable = problems or any(
             word in report.get("exception_name", "") for word in ("Unsatisfiable", "NotFound")

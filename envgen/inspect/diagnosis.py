@@ -15,7 +15,7 @@ from envgen.inspect.log_facts import LogFacts, is_cudnn
 from envgen.inspect.signatures import Signatures
 from envgen.text import command_line, listed
 
-DRIVER, CARD, LIBRARIES, RUNNING = 2, 3, 4, 5
+IMPORT, DRIVER, CARD, LIBRARIES, RUNNING = 1, 2, 3, 4, 5
 NOT_FOUND = "cuda-libraries-not-found"
 MORE = (
     "Run this in the same environment, and give doctor all of its output with that of nvidia-smi:\n"
@@ -23,6 +23,10 @@ MORE = (
     "tf.config.experimental.list_physical_devices('GPU'))\"\n"
     "Or let envgen look itself: envgen verify"
 )
+_SYMPTOMS = {
+    "import_failed": "TensorFlow's own library did not load, and this text does not say for want of what.",
+    "cudnn_failed": "cuDNN did not start, and this text does not say why: the driver, its version, or a full card.",
+}
 Ranked = tuple[int, Finding]
 
 
@@ -86,6 +90,11 @@ def _build(facts: LogFacts) -> Iterator[Ranked]:
     if facts.lists_gpu or "stub" in facts.hits:
         return
     release = facts.releases[0] if len(facts.releases) == 1 else None
+    packages = {name: version for name in ("numpy", "protobuf") if (version := facts.version(name))}
+    for finding in rules.packages_are_within_caps(
+        facts.matrix, Stack(release=release, packages=packages), facts.target
+    ):
+        yield IMPORT, replace(finding, evidence=facts.evidence("tensorflow", *packages))
     native_windows = list(rules.platform_has_gpu_build(facts.matrix, Stack(release=release), facts.target))
     builds = facts.values("conda_build")
     if native_windows:
@@ -103,9 +112,11 @@ def _against_the_matrix(facts: LogFacts) -> Iterator[Ranked]:
     if len(facts.releases) == 1:
         stacks = [Stack(release=facts.releases[0], cudnn=loaded)]
     else:
-        stacks = [Stack(cuda=r.series.cuda, cudnn=loaded or r.series.cudnn) for r in facts.releases] or [
-            Stack(cudnn=loaded)
-        ]
+        stacks = [Stack(cuda=r.series.cuda, cudnn=loaded or r.series.cudnn) for r in facts.releases]
+    # A release that is older than the matrix can still be judged by its cuDNN.
+    names = (*facts.opened, *facts.missing)
+    by_name = [v for v in facts.matrix.cudnn if facts.matrix.cudnn_library(v, facts.platform or LINUX) in names]
+    stacks = stacks or [Stack(cudnn=loaded or version) for version in by_name] or [Stack(cudnn=loaded)]
     for rank, rule in [
         (DRIVER, rules.driver_is_new_enough),
         (DRIVER, rules.driver_knows_the_card),
@@ -241,9 +252,9 @@ def _which_side(facts: LogFacts, capability: Version) -> str | None:
 
 
 def _unsettled(facts: LogFacts) -> Finding:
-    if "cudnn_failed" in facts.hits:
-        message = "cuDNN did not start. The lines before this one say why, and this text lacks them."
-        return Finding("undetermined", "error", message, MORE, facts.evidence("cudnn_failed"))
+    for name, message in _SYMPTOMS.items():
+        if name in facts.hits:
+            return Finding("undetermined", "error", message, MORE, facts.evidence(name))
     if facts.lists_gpu:
         return Finding(
             "healthy",

@@ -1,4 +1,4 @@
-"""`make bench [ROWS="quick lock runtime log"]`: medians of interleaved runs, as ratios to a baseline. Needs GNU time."""
+"""`make bench [ROWS="quick lock runtime log"]`: medians of interleaved runs, as ratios. Needs GNU time."""
 
 import os
 import shutil
