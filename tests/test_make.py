@@ -34,7 +34,7 @@ def from_wheel(folder, ending):
 def test_the_default_environment(envgen):
     envgen(*MAKE)
     assert sections(AMPERE) == (
-        ["python=3.10", "pip", "conda-forge::cudatoolkit=11.2", "conda-forge::cudnn=8.1"],
+        ["python=3.10", "pip", "cudatoolkit=11.2", "cudnn=8.1"],
         ["tensorflow-gpu==2.10.1", "nvidia-cuda-nvcc-cu11==11.8.89", "numpy<2", "protobuf<3.21"],
     )
     assert {"tensorflow-base <0a0", "cudatoolkit=11.2", "numpy<2"} <= set(
@@ -58,6 +58,7 @@ def test_special_stacks(envgen):
     assert "<0a0" not in from_wheel(blackwell, "pinned")
     assert "conda-forge::libzlib-wapi" in sections(made(envgen, "--gpu", "ada", "--platform", "win-64"))[0]
     assert sections(made(envgen, "--gpu", "ampere", "--tensorflow", "2.11"))[1][0] == "tensorflow==2.11.1"
+    assert "cuda-version=12.6" in sections(made(envgen, "--gpu", "h100", "--cuda", "12.6.3"))[0]
     jit = made(envgen, "--gpu", "h100", "--tensorflow", "2.10", "--allow-jit")
     assert json.loads(from_wheel(jit, ".json"))["defaults"]["CUDA_CACHE_MAXSIZE"] == "4294967296"
 
@@ -143,8 +144,8 @@ def test_another_request_prints_what_changes(envgen):
     envgen(*MAKE)
     (AMPERE / "notes.txt").write_text("mine")
     output = envgen(*MAKE, "--cudnn", "8.2").stdout
-    assert "- conda-forge::cudnn=8.1" in output
-    assert "+ conda-forge::cudnn=8.2" in output
+    assert "- cudnn=8.1" in output
+    assert "+ cudnn=8.2" in output
     assert sorted(path.suffix for path in AMPERE.iterdir()) == [".txt", ".whl", ".yml"]
 
 

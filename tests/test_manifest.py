@@ -138,7 +138,7 @@ def test_check_in_a_clone(envgen, mirror, monkeypatch, tmp_path):
     assert snapshot() == clean
     for change, shown in [
         (lambda: edit(MANIFEST, '"pandas"', '"pandas", "tqdm"'), "+  - tqdm"),
-        (lambda: edit(AMPERE / "environment.yml", "cudnn=8.1", "cudnn=8.2"), "-  - conda-forge::cudnn=8.2"),
+        (lambda: edit(AMPERE / "environment.yml", "cudnn=8.1", "cudnn=8.2"), "-  - cudnn=8.2"),
         (
             lambda: edit(AMPERE / "conda-lock.yml", "version: 2.10.1", "version: 2.9.0"),
             "- conda-lock.yml: tensorflow-gpu==2.9.0",

@@ -40,6 +40,7 @@ WIN = "--platform win-64"
         ("--gpu a100 --glibc 2.17 --tensorflow latest", "2.17.1 3.12 12.4 8.9"),
         ("--gpu rtx3080 --tensorflow 2.5 --python 3.6", "2.5.2 3.6 11.2 8.1"),
         ("--gpu rtx3080 --tensorflow 2.15.0", "2.15.0 3.11 12.2 8.9"),
+        ("--gpu rtx3080 --tensorflow 2.17 --pip tensorflow-text", "2.17.1 3.11 12.4 8.9"),
         ("--gpu rtx3080 --cuda 11.0", "2.4.4 3.8 11.0 8.0"),
         (
             "--gpu rtx3080 --tensorflow v2.10.x --python 3.8.10 --cuda 11.2.2 --cudnn 8.2.0",

@@ -6,7 +6,7 @@ from envgen.compat.extras import Extra, Limit, companion_requirements, extras_of
 from envgen.compat.matrix import Matrix
 from envgen.compat.model import PLAIN_NAME, Choice
 from envgen.compat.request import Request
-from envgen.compat.versions import requirement_name
+from envgen.compat.versions import requirement_name, short
 
 
 @dataclass(frozen=True)
@@ -28,14 +28,12 @@ def contents_of(matrix: Matrix, request: Request, choice: Choice) -> Contents:
     release, channel = choice.release, matrix.defaults.channel
     family, build = matrix.families[choice.cuda.major], release.series.conda_build
     cudnn = matrix.cudnn_package(choice.cudnn)
-    gpu_stack = [f"{family.pin}={choice.cuda}", f"cudnn={choice.cudnn}"]
+    # Held to their channel by its priority alone: with `channel::name=X.Y` in an environment's history, conda's solver
+    # misreads that spec and fails on later installs.
+    gpu_stack = [f"{family.pin}={short(choice.cuda) if family.pin_is_minor else choice.cuda}", f"cudnn={choice.cudnn}"]
     support = [*family.packages, *(cudnn.packages.get(request.platform, ()) if cudnn else ())]
 
-    conda = [
-        Line(f"python={choice.python}"),
-        Line("pip"),
-        *(Line(f"{channel}::{spec}") for spec in gpu_stack + support),
-    ]
+    conda = list(map(Line, [f"python={choice.python}", "pip", *gpu_stack, *(f"{channel}::{name}" for name in support)]))
     pip_extras = _pip_extras(matrix, request, choice)
     distribution = _distribution(matrix, request, choice, pip_extras)
     pip = []

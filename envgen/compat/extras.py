@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from packaging.version import Version
+
 from envgen.compat.matrix import Matrix, Release
 from envgen.compat.model import PLAIN_NAME, Choice
 from envgen.compat.request import Request
@@ -61,6 +63,13 @@ def limits_of(matrix: Matrix, choice: Choice) -> dict[str, Limit]:
 def companion_requirements(matrix: Matrix, name: str, release: Release) -> list[str]:
     table, series = matrix.companions[name], short(release.version)
     return [text.replace("{series}", series) for text in table.get(series) or table.get("*", ())]
+
+
+def pythons_for(matrix: Matrix, request: Request, release: Release) -> list[Version]:
+    """The release's Pythons that the companions among the extras have wheels for."""
+    tables = (matrix.companion_pythons.get(requirement_name(text), {}) for text in request.pip)
+    newest = [table[series] for table in tables if (series := short(release.version)) in table]
+    return [python for python in release.pythons if python <= min(newest, default=python)]
 
 
 def conflicts(matrix: Matrix, request: Request, choice: Choice) -> Iterator[Finding]:

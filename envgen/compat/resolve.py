@@ -7,7 +7,7 @@ from typing import TypeVar
 from packaging.version import Version
 
 from envgen.compat import rules
-from envgen.compat.extras import conflicts
+from envgen.compat.extras import conflicts, pythons_for
 from envgen.compat.matrix import Matrix, Release
 from envgen.compat.model import Choice, Stack, Target
 from envgen.compat.request import Request
@@ -107,7 +107,8 @@ class Resolver:
     def _base(self, release: Release) -> Stack:
         python = self.request.pin("python")
         if not python or len(python.release) == 1:
-            python = max((own for own in release.pythons if not python or starts_with(own, python)), default=python)
+            own_pythons = pythons_for(self.matrix, self.request, release) or release.pythons
+            python = max((own for own in own_pythons if not python or starts_with(own, python)), default=python)
         return Stack(release=release, python=python, allow_jit=self.request.allow_jit)
 
     def _toolkits(self, release: Release) -> list[Toolkit]:

@@ -50,6 +50,7 @@ class Arm:
 class Family:
     floor: dict[str, Driver] = field(default_factory=dict)
     pin: str
+    pin_is_minor: bool = False
     packages: tuple[str, ...] = ()
     ptxas_wheel: str = ""
     preload: tuple[str, ...] = ()
@@ -172,6 +173,7 @@ class Tables:
     caps: dict[str, Cap]
     packages: Packages
     companions: dict[str, dict[str, tuple[str, ...]]]
+    companion_pythons: dict[str, dict[str, Version]]
     foreign: Foreign
     tensorflow: dict[str, Series]
     cards: dict[Version, dict[str, str]]

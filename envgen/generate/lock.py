@@ -205,5 +205,5 @@ def _in_the_users_terms(plan: Plan, error: EnvgenError) -> EnvgenError:
     return EnvgenError(
         cause.code,
         f"{listed(blamed)} cannot be installed with {plan.choice}.\n{cause.message}",
-        "Check the spelling, loosen or drop the version, or choose another release with --tensorflow.",
+        "Check the spelling, loosen or drop the version, or try another --python or --tensorflow.",
     )

@@ -11,8 +11,8 @@
 # envgen-capabilities: ["8.9"]
 # envgen-stack: {"architecture": "ada", "series": "2.10", "tensorflow": "2.10.1", "python": "3.10", "cuda": "11.8", "cudnn": "8.9", "jit": false}
 # envgen-wheel: {"file": "envgen_runtime-1+ra81deb355-py3-none-any.whl", "sha256": "2508038a64b9b487b15fafe6ceed1297e47ec76f3a80dd464989433feb164373"}
-# envgen-inputs: "4a9720f01524246d"
-# envgen-checksum: "1b680cca2fa5490ac85f7afc18953d5b46984a77b6798b8566e99c1c01c8804d"
+# envgen-inputs: "5e2baa703b0a8e90"
+# envgen-checksum: "47267c1b4841072b7df1ecc561f486196236342f384f7b7fc9c52cb2155cb02b"
 
 name: ada-tf2.10
 channels:
@@ -20,8 +20,8 @@ channels:
 dependencies:
   - python=3.10
   - pip
-  - conda-forge::cudatoolkit=11.8
-  - conda-forge::cudnn=8.9
+  - cudatoolkit=11.8
+  - cudnn=8.9
   - pip:
       - tensorflow-gpu==2.10.1
       - nvidia-cuda-nvcc-cu11==11.8.89  # ptxas and libdevice, which XLA needs and cudatoolkit lacks

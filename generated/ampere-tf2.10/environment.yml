@@ -11,8 +11,8 @@
 # envgen-capabilities: ["8.0", "8.6"]
 # envgen-stack: {"architecture": "ampere", "series": "2.10", "tensorflow": "2.10.1", "python": "3.10", "cuda": "11.2", "cudnn": "8.1", "jit": false}
 # envgen-wheel: {"file": "envgen_runtime-1+r097ca5e0e-py3-none-any.whl", "sha256": "5ad898c9c83f5a66bbc77c3feff59d610365775b6f9d49dc878393ac1707240e"}
-# envgen-inputs: "60e068b7437a0746"
-# envgen-checksum: "e32ccf0ed8122a87370d2e0571b565de808e0fdcbf12130e25c89ec4415fbcca"
+# envgen-inputs: "8333ddd707b12d2b"
+# envgen-checksum: "aeb8bb513435ad17c5356d7ba67ecbe96b97bd21f0797f5e56f6516945c1c01b"
 
 name: ampere-tf2.10
 channels:
@@ -20,8 +20,8 @@ channels:
 dependencies:
   - python=3.10
   - pip
-  - conda-forge::cudatoolkit=11.2
-  - conda-forge::cudnn=8.1
+  - cudatoolkit=11.2
+  - cudnn=8.1
   - pip:
       - tensorflow-gpu==2.10.1
       - nvidia-cuda-nvcc-cu11==11.8.89  # ptxas and libdevice, which XLA needs and cudatoolkit lacks

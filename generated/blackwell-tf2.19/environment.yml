@@ -11,8 +11,8 @@
 # envgen-capabilities: ["10.0", "10.3", "12.0"]
 # envgen-stack: {"architecture": "blackwell", "series": "2.19-conda-forge", "tensorflow": "2.19.1", "python": "3.12", "cuda": "12.9", "cudnn": "9.10", "jit": false}
 # envgen-wheel: {"file": "envgen_runtime-1+rd0ce4bfcf-py3-none-any.whl", "sha256": "a1f7e4c64d8d35e279e8b6503adfe7f3a8ac55716547c3e2603462d5acfe834d"}
-# envgen-inputs: "c5625b36e7043d51"
-# envgen-checksum: "1f270edac1a6bb28a50058aaaef80b6abf8eb6b0ebff5953db98d6a9cfebcf08"
+# envgen-inputs: "2ef0c9736d347149"
+# envgen-checksum: "e2da4fc2606828834135e6bc1c4de53cf78b1983357e2a01da5ce8f91b133b12"
 
 name: blackwell-tf2.19
 channels:
@@ -20,8 +20,8 @@ channels:
 dependencies:
   - python=3.12
   - pip
-  - conda-forge::cuda-version=12.9
-  - conda-forge::cudnn=9.10
+  - cuda-version=12.9
+  - cudnn=9.10
   - conda-forge::cuda-cudart
   - conda-forge::cuda-cupti
   - conda-forge::cuda-nvcc-tools

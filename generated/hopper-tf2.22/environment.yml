@@ -11,8 +11,8 @@
 # envgen-capabilities: ["9.0"]
 # envgen-stack: {"architecture": "hopper", "series": "2.22", "tensorflow": "2.22.0", "python": "3.14", "cuda": "12.6", "cudnn": "9.10", "jit": false}
 # envgen-wheel: {"file": "envgen_runtime-1+r05e4c42e7-py3-none-any.whl", "sha256": "8ee98f913e28932079902209454b38b3f18093d3cf96c41659ad712e7f75cde8"}
-# envgen-inputs: "5374c254c2741a2c"
-# envgen-checksum: "6166c52b468484845c0abf24e348811b8cdeca4796e2894a670ad5c49d4e743f"
+# envgen-inputs: "4a3723a3149c9fec"
+# envgen-checksum: "2abf1e780390c66b80dc96b89a6fb10ead5ffd1e4d8a407128dbb9ff8b8d0da5"
 
 name: hopper-tf2.22
 channels:
@@ -20,8 +20,8 @@ channels:
 dependencies:
   - python=3.14
   - pip
-  - conda-forge::cuda-version=12.6
-  - conda-forge::cudnn=9.10
+  - cuda-version=12.6
+  - cudnn=9.10
   - conda-forge::cuda-cudart
   - conda-forge::cuda-cupti
   - conda-forge::cuda-nvcc-tools

@@ -11,8 +11,8 @@
 # envgen-capabilities: ["3.5", "3.7"]
 # envgen-stack: {"architecture": "kepler", "series": "2.10", "tensorflow": "2.10.1", "python": "3.10", "cuda": "11.2", "cudnn": "8.1", "jit": false}
 # envgen-wheel: {"file": "envgen_runtime-1+r097ca5e0e-py3-none-any.whl", "sha256": "5ad898c9c83f5a66bbc77c3feff59d610365775b6f9d49dc878393ac1707240e"}
-# envgen-inputs: "60e068b7437a0746"
-# envgen-checksum: "a19e56b5d808b067830e5e22a9e66431e17d45b48b04c31bbaf06b5d88565fb6"
+# envgen-inputs: "8333ddd707b12d2b"
+# envgen-checksum: "36c10bd4648a7c8a8e078984cedf7236f6a289419e775372138287d565656b3b"
 
 name: kepler-tf2.10
 channels:
@@ -20,8 +20,8 @@ channels:
 dependencies:
   - python=3.10
   - pip
-  - conda-forge::cudatoolkit=11.2
-  - conda-forge::cudnn=8.1
+  - cudatoolkit=11.2
+  - cudnn=8.1
   - pip:
       - tensorflow-gpu==2.10.1
       - nvidia-cuda-nvcc-cu11==11.8.89  # ptxas and libdevice, which XLA needs and cudatoolkit lacks

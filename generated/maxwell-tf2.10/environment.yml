@@ -11,8 +11,8 @@
 # envgen-capabilities: ["5.0", "5.2"]
 # envgen-stack: {"architecture": "maxwell", "series": "2.10", "tensorflow": "2.10.1", "python": "3.10", "cuda": "11.2", "cudnn": "8.1", "jit": false}
 # envgen-wheel: {"file": "envgen_runtime-1+r097ca5e0e-py3-none-any.whl", "sha256": "5ad898c9c83f5a66bbc77c3feff59d610365775b6f9d49dc878393ac1707240e"}
-# envgen-inputs: "60e068b7437a0746"
-# envgen-checksum: "baef061b5784bed96c3c95ddd4f6be6d139d5b7aa6a61af6e3741089b4d8137d"
+# envgen-inputs: "8333ddd707b12d2b"
+# envgen-checksum: "67ff253b5dbe94e729f012b12b516cffb60ac2c0166052a58bdb14773e871c99"
 
 name: maxwell-tf2.10
 channels:
@@ -20,8 +20,8 @@ channels:
 dependencies:
   - python=3.10
   - pip
-  - conda-forge::cudatoolkit=11.2
-  - conda-forge::cudnn=8.1
+  - cudatoolkit=11.2
+  - cudnn=8.1
   - pip:
       - tensorflow-gpu==2.10.1
       - nvidia-cuda-nvcc-cu11==11.8.89  # ptxas and libdevice, which XLA needs and cudatoolkit lacks

@@ -11,8 +11,8 @@
 # envgen-capabilities: ["6.0", "6.1"]
 # envgen-stack: {"architecture": "pascal", "series": "2.10", "tensorflow": "2.10.1", "python": "3.10", "cuda": "11.2", "cudnn": "8.1", "jit": false}
 # envgen-wheel: {"file": "envgen_runtime-1+r097ca5e0e-py3-none-any.whl", "sha256": "5ad898c9c83f5a66bbc77c3feff59d610365775b6f9d49dc878393ac1707240e"}
-# envgen-inputs: "60e068b7437a0746"
-# envgen-checksum: "72ae54126aae64e36c701d224a2a635f65f1ab25a2ac13cd6bfce20cc7e91955"
+# envgen-inputs: "8333ddd707b12d2b"
+# envgen-checksum: "196bc6ef71874f2120e062f200ee88946fdb831303f337a19ac9f3f8d13918ce"
 
 name: pascal-tf2.10
 channels:
@@ -20,8 +20,8 @@ channels:
 dependencies:
   - python=3.10
   - pip
-  - conda-forge::cudatoolkit=11.2
-  - conda-forge::cudnn=8.1
+  - cudatoolkit=11.2
+  - cudnn=8.1
   - pip:
       - tensorflow-gpu==2.10.1
       - nvidia-cuda-nvcc-cu11==11.8.89  # ptxas and libdevice, which XLA needs and cudatoolkit lacks

@@ -11,8 +11,8 @@
 # envgen-capabilities: ["7.5"]
 # envgen-stack: {"architecture": "turing", "series": "2.10", "tensorflow": "2.10.1", "python": "3.10", "cuda": "11.2", "cudnn": "8.1", "jit": false}
 # envgen-wheel: {"file": "envgen_runtime-1+r097ca5e0e-py3-none-any.whl", "sha256": "5ad898c9c83f5a66bbc77c3feff59d610365775b6f9d49dc878393ac1707240e"}
-# envgen-inputs: "60e068b7437a0746"
-# envgen-checksum: "ad3027f3ea94bfd51a712e8b9b18c1e79c1b1c73a340cfbb908764a33f8fb13c"
+# envgen-inputs: "8333ddd707b12d2b"
+# envgen-checksum: "39d053a4d3de1d6b4dad66688054a7b54a7be541fb55d42d1d9dfa182ba5f98d"
 
 name: turing-tf2.10
 channels:
@@ -20,8 +20,8 @@ channels:
 dependencies:
   - python=3.10
   - pip
-  - conda-forge::cudatoolkit=11.2
-  - conda-forge::cudnn=8.1
+  - cudatoolkit=11.2
+  - cudnn=8.1
   - pip:
       - tensorflow-gpu==2.10.1
       - nvidia-cuda-nvcc-cu11==11.8.89  # ptxas and libdevice, which XLA needs and cudatoolkit lacks

@@ -11,8 +11,8 @@
 # envgen-capabilities: ["7.0"]
 # envgen-stack: {"architecture": "volta", "series": "2.10", "tensorflow": "2.10.1", "python": "3.10", "cuda": "11.2", "cudnn": "8.1", "jit": false}
 # envgen-wheel: {"file": "envgen_runtime-1+r097ca5e0e-py3-none-any.whl", "sha256": "5ad898c9c83f5a66bbc77c3feff59d610365775b6f9d49dc878393ac1707240e"}
-# envgen-inputs: "60e068b7437a0746"
-# envgen-checksum: "337551abb9887b67813e016e0ba428fb5a10999c752d5057b750def1bfd3b731"
+# envgen-inputs: "8333ddd707b12d2b"
+# envgen-checksum: "25b13d67b40a14f41fde02da4a295b1bfd7dac16ca9a4e1e7a769b5ddfb6e453"
 
 name: volta-tf2.10
 channels:
@@ -20,8 +20,8 @@ channels:
 dependencies:
   - python=3.10
   - pip
-  - conda-forge::cudatoolkit=11.2
-  - conda-forge::cudnn=8.1
+  - cudatoolkit=11.2
+  - cudnn=8.1
   - pip:
       - tensorflow-gpu==2.10.1
       - nvidia-cuda-nvcc-cu11==11.8.89  # ptxas and libdevice, which XLA needs and cudatoolkit lacks

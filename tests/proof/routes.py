@@ -8,7 +8,17 @@ from pathlib import Path
 
 from envgen.generate.folder import Folder
 from envgen.generate.tools import find_conda
-from tests.proof.harness import WORK, envgen, inside, require, require_working, run, run_proofs, simulated_driver
+from tests.proof.harness import (
+    WORK,
+    envgen,
+    inside,
+    make_and_install,
+    require,
+    require_working,
+    run,
+    run_proofs,
+    simulated_driver,
+)
 
 CONDA_LOCK = Path(sys.executable).with_name("conda-lock")
 CURRENT = ("--gpu", "rtx3080")
@@ -59,7 +69,7 @@ def require_pins_hold(program: Path, prefix: Path) -> None:
     )
     for package in ("tensorflow-probability", "cudatoolkit=11.8"):
         require(run(*install, package, status=None).returncode, f"{program.name} refuses {package}")
-    require(run(*install, "tqdm"), f"{program.name} still takes tqdm")
+    require(run(*install, "pandas", "matplotlib"), f"{program.name} still takes pandas and matplotlib")
     pinned = prefix / "conda-meta" / "pinned"
     pinned.rename(pinned.with_name("off"))
     require(run(*install, "tensorflow-base"), "without the pins it would take a second TensorFlow")
@@ -132,6 +142,17 @@ def offline(folder: Path, options: tuple[str, ...], spec: str) -> None:
     )
 
 
+def companions(folder: Path, version: str) -> None:
+    extras = ("--pip", "tensorflow-text", "--pip", "tensorflow-probability")
+    prefix = make_and_install(folder, *CURRENT, "--tensorflow", version, *extras)[1]
+    use = (
+        "import tensorflow_text as t, tensorflow_probability as p; t.WhitespaceTokenizer().tokenize('a b'); "
+        "p.distributions.Normal(0., 1.).sample()"
+    )
+    require(run(prefix / "bin" / "python", "-c", use), "tensorflow-text and tensorflow-probability work")
+    require(envgen("verify", "--prefix", prefix, "--no-gpu", cwd=folder), "there is one TensorFlow")
+
+
 def team(folder: Path) -> None:
     (folder / "envgen.toml").write_text(TEAM)
     environments = envgen("make", cwd=folder)["environments"]
@@ -179,5 +200,7 @@ if __name__ == "__main__":
             "offline": partial(offline, options=("--gpu", "gtx1080", "--tensorflow", "2.4"), spec="micromamba"),
             "offline-conda": partial(offline, options=OLD, spec="conda"),
             "team": team,
+            "companions": partial(companions, version="2.10"),
+            "companions-newest": partial(companions, version="latest"),
         }
     )
