@@ -14,7 +14,6 @@ from envgen.compat import fleet
 from envgen.compat.hints import remarks, resolve
 from envgen.compat.request import Request
 from envgen.findings import EnvgenError, Finding, errors_in
-from envgen.generate import wheel
 from envgen.generate.drift import check_folder
 from envgen.generate.folder import ENVIRONMENT, Folder, folders_in
 from envgen.generate.header import Header
@@ -157,7 +156,7 @@ def _show_next_step(report: Report, outcomes: list[Outcome], *, with_lock: bool)
         report.progress(f"Next: {with_conda}")
         return
     report.progress(f"Next: {command_line('envgen', 'install', str(directory))}\n  or: {with_conda}")
-    if not any(package.name == wheel.DISTRIBUTION for package in Folder(directory).packages):
+    if header.wheel.file not in (Folder(directory).lock or ""):
         add = command_line("python", "-m", "pip", "install", "--no-deps", str(directory / header.wheel.file))
         report.progress(
             f"This Python's pip cannot take the runtime wheel from a lock. After `conda-lock install`, run:\n  {add}"

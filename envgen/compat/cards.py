@@ -81,8 +81,9 @@ def is_arm(matrix: Matrix, text: str) -> bool:
 
 
 def cards_named(matrix: Matrix, text: str) -> list[Card]:
-    cards, typed = list(catalogue(matrix)), squashed(text)
-    # A name without its brand, such as "RTX 4000", may fit other cards than the one that it spells.
+    # A card's name holds its digits as they were typed, which spares parsing most of the catalogue.
+    digits = "".join(re.findall("[0-9]+", _NOISE.sub(" ", text.lower().replace("_", " ")))[:1])
+    cards, typed = [card for card in catalogue(matrix) if digits in card.name], squashed(text)
     if exact := [card for card in cards if squashed(card.name) == typed]:
         return exact
     parts = re.compile(rf"(geforce|quadro|tesla)?(rtx|gtx|gt)?(pro)?(.+?)({'|'.join(matrix.architectures)})?")

@@ -1,14 +1,14 @@
 """The tables of matrix.toml, which explains them."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from packaging.version import Version
 
-from envgen.compat.tables import KEY
+from envgen.compat.tables import KEY, table
 from envgen.compat.versions import Driver, runs_on
 
 
-@dataclass(frozen=True, kw_only=True)
+@table
 class Defaults:
     tensorflow: Version
     channel: str
@@ -16,12 +16,12 @@ class Defaults:
     pip_for_relative_wheels: Version
 
 
-@dataclass(frozen=True, kw_only=True)
+@table
 class Platform:
     cudnn_library: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@table
 class Architecture:
     name: str = field(metadata=KEY)
     examples: str = ""
@@ -40,13 +40,13 @@ class Architecture:
         return self.name.capitalize()
 
 
-@dataclass(frozen=True, kw_only=True)
+@table
 class Arm:
     names: tuple[str, ...]
     capabilities: tuple[Version, ...]
 
 
-@dataclass(frozen=True, kw_only=True)
+@table
 class Family:
     floor: dict[str, Driver] = field(default_factory=dict)
     pin: str
@@ -57,7 +57,7 @@ class Family:
     xla: str = ""
 
 
-@dataclass(frozen=True, kw_only=True)
+@table
 class Toolkit:
     name: Version = field(metadata=KEY)
     version: Version
@@ -70,7 +70,7 @@ class Toolkit:
         return (self.version,)
 
 
-@dataclass(frozen=True, kw_only=True)
+@table
 class Cudnn:
     name: Version = field(metadata=KEY)
     versions: tuple[Version, ...]
@@ -80,7 +80,7 @@ class Cudnn:
     on_request: str = ""
 
 
-@dataclass(frozen=True, kw_only=True)
+@table
 class Cap:
     requirement: str
     tensorflow: tuple[Version, ...]
@@ -91,7 +91,7 @@ class Cap:
     conda_builds: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
+@table
 class Packages:
     tensorflow: tuple[str, ...]
     need_plain_name: tuple[str, ...]
@@ -100,7 +100,7 @@ class Packages:
     pip_names: dict[str, str]
 
 
-@dataclass(frozen=True, kw_only=True)
+@table
 class AndCuda:
     first: Version
     unresolvable: dict[Version, tuple[Version, ...]]
@@ -108,7 +108,7 @@ class AndCuda:
     floating_cudnn: Version
 
 
-@dataclass(frozen=True, kw_only=True)
+@table
 class Foreign:
     empty_gpu_package: Version
     anaconda_cuda: dict[Version, Version]
@@ -127,14 +127,14 @@ class Foreign:
     and_cuda: AndCuda
 
 
-@dataclass(frozen=True, kw_only=True)
+@table
 class Patch:
     pythons: tuple[Version, ...] = ()
     distributions: tuple[str, ...] = ()
     bounds: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
+@table
 class Series:
     name: str = field(metadata=KEY)
     cuda: Version
@@ -159,7 +159,7 @@ class Series:
         return any(code <= capability for code in self.ptx)
 
 
-@dataclass(frozen=True, kw_only=True)
+@table
 class Tables:
     defaults: Defaults
     platforms: dict[str, Platform]

@@ -30,6 +30,8 @@ class CondaSpec:
 
 
 def parse_conda(text: str) -> CondaSpec:
+    if re.fullmatch(r"[a-z_][\w-]*", text, re.ASCII):  # Most are bare names, and rattler is slow to import.
+        return CondaSpec(text.lower(), "", "", "")
     from rattler import MatchSpec
     from rattler.exceptions import InvalidMatchSpecError
 

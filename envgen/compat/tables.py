@@ -2,12 +2,19 @@
 
 import dataclasses
 import types
-from typing import Any, TypeVar, cast, get_args, get_origin
+from typing import Any, TypeVar, cast, dataclass_transform, get_args, get_origin
 
 from envgen.text import did_you_mean
 
 T = TypeVar("T")
 KEY = {"from_key": True}  # Field metadata: the value is the table's own key.
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(dataclasses.field,))
+def table(kind: type[T]) -> type[T]:
+    """A dataclass with no more than its constructor: every generated method, and docstring, slows each start."""
+    kind.__doc__ = kind.__doc__ or kind.__name__
+    return dataclasses.dataclass(kw_only=True, eq=False, repr=False)(kind)
 
 
 class TableError(ValueError):
@@ -60,11 +67,11 @@ def _convert(value: object, kind: Any, path: tuple[str | int, ...]) -> object:
         raise TableError(path, str(error)) from None
 
 
-def _record(table: dict[str, object], kind: Any, path: tuple[str | int, ...]) -> object:
+def _record(given: dict[str, object], kind: Any, path: tuple[str | int, ...]) -> object:
     fields = {field.name: field for field in dataclasses.fields(kind) if not field.metadata}
-    for key in table.keys() - fields.keys():
+    for key in given.keys() - fields.keys():
         raise TableError((*path, key), f"unknown key. {did_you_mean(key, fields)}")
-    values = {key: _convert(item, fields[key].type, (*path, key)) for key, item in table.items()}
+    values = {key: _convert(item, fields[key].type, (*path, key)) for key, item in given.items()}
     for field in dataclasses.fields(kind):
         if field.metadata:
             values[field.name] = _convert(path[-1], field.type, path)

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from envgen.compat.cards import capabilities_of
 from envgen.compat.matrix import Matrix, load_matrix
 from envgen.compat.model import LINUX
 from envgen.compat.request import Request, clean_value
-from envgen.compat.tables import TableError, convert
+from envgen.compat.tables import TableError, convert, table
 from envgen.findings import EnvgenError
 from envgen.generate.seal import digest
 from envgen.text import read_pasted
@@ -20,7 +20,7 @@ FORMAT = 1
 Place = tuple[str | int, ...]
 
 
-@dataclass(frozen=True, kw_only=True)
+@table
 class _Machine:
     gpu: tuple[str, ...]
     platform: str = LINUX
@@ -29,7 +29,7 @@ class _Machine:
     glibc: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@table
 class _Environment:
     tensorflow: str | None = None
     python: str | None = None
@@ -43,7 +43,7 @@ class _Environment:
     machines: tuple[_Machine, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
+@table
 class _Document(_Environment):
     format: int = FORMAT
     name: str | None = None
@@ -52,7 +52,7 @@ class _Document(_Environment):
     matrix: dict[str, object] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, kw_only=True)
+@table
 class Project:
     """What the working directory holds. Without a manifest, just envgen's own matrix."""
 
@@ -68,10 +68,10 @@ def load_project(path: Path = Path(FILE)) -> Project:
     text = read_pasted(path)
     try:
         # As text, python = 3.10 stays 3.10.
-        table = tomllib.loads(text, parse_float=str)
-        if table.get("format", FORMAT) not in (FORMAT, str(FORMAT)):
+        parsed = tomllib.loads(text, parse_float=str)
+        if parsed.get("format", FORMAT) not in (FORMAT, str(FORMAT)):
             raise TableError(("format",), f"this envgen reads format {FORMAT}. Update envgen.")
-        document = convert(table, _Document)
+        document = convert(parsed, _Document)
         matrix = load_matrix(document.matrix)
         environments = _environments(matrix, document)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -127,10 +127,10 @@ def _machines(matrix: Matrix, request: Request, machines: tuple[_Machine, ...], 
     return requests
 
 
-def _settings(matrix: Matrix, table: _Machine | _Environment, place: Place) -> dict[str, Any]:
-    keys = [entry.name for entry in fields(_Machine if isinstance(table, _Machine) else _Environment)]
-    given = {key: value for key in keys if key != "machines" and (value := getattr(table, key)) not in (None, (), "")}
-    return {key: _cleaned(matrix, key, value, (*place, key)) for key, value in given.items()}
+def _settings(matrix: Matrix, given: _Machine | _Environment, place: Place) -> dict[str, Any]:
+    keys = [entry.name for entry in fields(_Machine if isinstance(given, _Machine) else _Environment)]
+    values = {key: value for key in keys if key != "machines" and (value := getattr(given, key)) not in (None, (), "")}
+    return {key: _cleaned(matrix, key, value, (*place, key)) for key, value in values.items()}
 
 
 def _cleaned(matrix: Matrix, key: str, value: Any, place: Place) -> Any:

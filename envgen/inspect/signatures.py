@@ -1,13 +1,12 @@
 """The tables of signatures.toml, which explains them."""
 
 import tomllib
-from dataclasses import dataclass
 from pathlib import Path
 
-from envgen.compat.tables import convert
+from envgen.compat.tables import convert, table
 
 
-@dataclass(frozen=True, kw_only=True)
+@table
 class Cause:
     code: str
     rank: int
@@ -20,7 +19,7 @@ class Cause:
     make: bool = True
 
 
-@dataclass(frozen=True, kw_only=True)
+@table
 class Signatures:
     facts: dict[str, tuple[str, ...]]
     causes: dict[str, Cause]

@@ -43,7 +43,7 @@ class Job:
     before: Callable[[], object] = lambda: None
     status: int = 0
     seconds: list[float] = field(default_factory=list)
-    megabytes: float = 0
+    megabytes: list[float] = field(default_factory=list)
 
     def run(self) -> None:
         self.before()
@@ -62,7 +62,7 @@ class Job:
         self.seconds.append(time.perf_counter() - start)
         if result.returncode != self.status:
             sys.exit(f"{self.title} gave status {result.returncode}:\n{result.stderr}")
-        self.megabytes = max(self.megabytes, int(peak.read_text().split()[-1]) / 1024)
+        self.megabytes.append(int(peak.read_text().split()[-1]) / 1024)
 
 
 def compare(rounds: int, baseline: Job, *jobs: Job) -> None:
@@ -73,7 +73,7 @@ def compare(rounds: int, baseline: Job, *jobs: Job) -> None:
     print("\n| Work | Median, ms | Ratio | Peak, MB |\n|---|---|---|---|")
     for job in (baseline, *jobs):
         median = statistics.median(job.seconds[1:])
-        print(f"| {job.title} | {median * 1000:.0f} | {median / base:.2f} | {job.megabytes:.0f} |", flush=True)
+        print(f"| {job.title} | {median * 1000:.0f} | {median / base:.2f} | {max(job.megabytes[1:]):.0f} |", flush=True)
 
 
 def envgen_job(folder: Path, *arguments: str | Path, title: str = "", status: int = 0, fresh: bool = False) -> Job:
@@ -122,7 +122,7 @@ def lock(folder: Path) -> None:
         Job("plain conda-lock", conda_lock, plain, lambda: (plain / "conda-lock.yml").unlink(missing_ok=True)),
         Job(
             "`pixi lock`",
-            [tool("pixi"), "lock", "--tls-root-certs", "system"],
+            [tool("pixi"), "lock"],
             pixi,
             lambda: (pixi / "pixi.lock").unlink(missing_ok=True),
         ),
