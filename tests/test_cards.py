@@ -27,7 +27,7 @@ def test_every_name_of_the_catalogue_finds_its_card(matrix):
 
 
 def test_every_completion_is_a_known_name(matrix):
-    assert [name for name in cards.short_names(matrix)[::3] if not cards.cards_named(matrix, name)] == []
+    assert [name for name in cards.short_names(matrix) if not cards.cards_named(matrix, name)] == []
 
 
 @pytest.mark.parametrize(

@@ -115,12 +115,14 @@ def test_pins_on_the_command_line_do_not_bend_the_manifest(envgen):
 def test_a_folder_that_is_no_longer_asked_for(envgen):
     made(envgen, FLEET)
     envgen("make", "--gpu", "t4", "--no-lock")
+    shutil.copytree(AMPERE, "generated/backup")
     edit(MANIFEST, '[[machines]]\ngpu = "gtx1080"', "")
     assert envgen.codes("make", "--check", "--no-lock", status=1) == ["file-stale"]
     envgen("make", "--no-lock")
     assert sorted(path.name for path in Path("generated").iterdir()) == [
         "ampere-tf2.10",
         "ampere-tf2.10-win",
+        "backup",
         "turing-tf2.10",
     ]
 

@@ -101,6 +101,7 @@ def test_a_refusal_word_for_word(envgen):
     [
         ("--gpu rtx3080", "newer-release"),
         ("--gpu rtx3080 --driver 452.39 --platform win-64", "driver-partial-support"),
+        (f"--gpu rtx3080 {WIN} --tensorflow latest", "newer-release"),
         ("--gpu rtx5090", "unproven"),
         ("--gpu h100 --tensorflow 2.10 --allow-jit", "jit-slow-start"),
     ],

@@ -119,6 +119,25 @@ def test_what_is_installed_in_the_active_environment(envgen, prefix, monkeypatch
     assert envgen.codes("verify", "--no-gpu", status=1)[0] == code
 
 
+WITHOUT_LIBRARIES = """
+import types
+__version__, test = "2.15.1", types.SimpleNamespace(is_built_with_cuda=lambda: True)
+def load_op_library(name):
+    raise OSError(name)
+"""
+
+
+def test_libraries_that_tensorflow_cannot_open(envgen, prefix):
+    pretend(prefix, WITHOUT_LIBRARIES, "tensorflow-2.15.1")
+    for name in ("libcudart.so.12", "libcublas.so.11"):
+        (prefix / "lib" / name).touch()
+    loaded = {name: {"error": "not found"} for name in ("libcudart.so.12", "libcublas.so.12", "libcudnn.so.8")}
+    verdict = verify_cuda.libraries(loaded, {"prefix": str(prefix), "distributions": []}, prefix)
+    assert outcome(verdict) == ["failed", "cuda-version-mismatch", "cuda-libraries-not-found", "cudnn-missing"]
+    report = envgen.json("verify", "--prefix", prefix, "--no-gpu", status=1)
+    assert (report["checks"][1]["detail"], report["checks"][3]["status"]) == ("0 of 7 load", "not run")
+
+
 def test_without_an_environment(envgen, tmp_path):
     assert (
         envgen.codes("verify", status=1) == envgen.codes("verify", "--prefix", tmp_path, status=1) == ["no-environment"]

@@ -11,7 +11,8 @@ from envgen.cli.report import Report, findings_of, reporting
 from envgen.compat.matrix import Matrix
 from envgen.compat.request import Request
 from envgen.findings import EnvgenError, Finding, errors_in
-from envgen.inspect.machine import detect_or_warn, host_platform
+from envgen.inspect.host import host_platform
+from envgen.inspect.machine import detect_or_warn
 from envgen.inspect.manifest import load_project
 
 

@@ -4,7 +4,8 @@ import click
 
 from envgen.cli.report import Report, reporting
 from envgen.compat.request import Request
-from envgen.inspect.machine import detect, host_target
+from envgen.inspect.host import host_target
+from envgen.inspect.machine import detect
 from envgen.inspect.manifest import load_project
 
 

@@ -12,11 +12,11 @@ from envgen.cli.options import DIRECTORY, package_options, selection_options
 from envgen.cli.report import Report, findings_of, reporting
 from envgen.compat import fleet
 from envgen.compat.hints import remarks, resolve
-from envgen.compat.request import Request
+from envgen.compat.matrix import Matrix
 from envgen.findings import EnvgenError, Finding, errors_in
 from envgen.generate.drift import check_folder
 from envgen.generate.folder import ENVIRONMENT, Folder, folders_in
-from envgen.generate.header import Header
+from envgen.generate.header import Origin
 from envgen.generate.make import Maker, Outcome, remove_folder
 from envgen.generate.plan import Plan, plan_folder
 from envgen.generate.write import only_run_on
@@ -49,38 +49,26 @@ def command(
     if everything and options["gpus"]:
         raise click.UsageError("Give --all or --gpu, not both.")
     project = load_project()
-    matrix, flags = (
-        project.matrix,
-        [*(["--output", str(output)] if output else []), *(["--no-lock"] if no_lock else [])],
-    )
+    matrix = project.matrix
+    flags = [*(["--output", str(output)] if output else []), *(["--no-lock"] if no_lock else [])]
     output = output.expanduser() if output else project.output
     options["gpus"] = fleet.every_architecture(matrix) if everything else options["gpus"]
     by_manifest = project.environments is not None and not (options["gpus"] or source)
-    has_folders = check or (update and any(folder.header for folder in folders_in(output)))
-    by_folders = has_folders and not (by_manifest or source or any(options.values()))
-    origins: dict[Request, Header] = {}
+    bare = not (by_manifest or source or any(options.values()))
+    by_folders = bare and (check or (update and any(folder.header for folder in folders_in(output))))
     if by_manifest:
-        requests = sources.from_manifest(report, project, options)
+        origins = [Origin(r, True, project.overrides) for r in sources.from_manifest(report, project, options)]
     elif by_folders:
         origins = sources.from_folders(report, matrix, output)
-        requests = list(origins)
-    elif source:
-        requests = sources.from_file(report, matrix, source, options)
     else:
-        requests = sources.from_options(report, matrix, options)
-
-    plans = []
-    for request in requests:
-        try:
-            choice = resolve(matrix, request, flags)
-        except EnvgenError as error:
-            report.add(error.findings)
-            continue
-        report.add(remarks(matrix, request, choice, mention_newer=len(requests) == 1 and not check))
-        if not (by_manifest or by_folders or options["gpus"] or options["driver"]):
-            request = sources.without_idle_driver(matrix, request)
-        _, manifest, overrides = origins[request].origin if by_folders else (request, by_manifest, project.overrides)
-        plans.append(plan_folder(matrix, request, choice, manifest=manifest, overrides=overrides))
+        requests = (
+            sources.from_file(report, matrix, source, options)
+            if source
+            else sources.from_options(report, matrix, options)
+        )
+        origins = [Origin(request, False, project.overrides) for request in requests]
+    detected = not (by_manifest or by_folders or options["gpus"] or options["driver"])
+    plans = _plans(report, matrix, origins, flags, driver_detected=detected)
 
     maker = Maker(
         matrix=matrix, output=output, with_lock=not no_lock, update=update, force=force, progress=report.progress
@@ -101,10 +89,27 @@ def command(
                 _show(report, plan, outcomes[-1])
             except (EnvgenError, OSError) as error:
                 report.add(findings_of(error))
-        if by_manifest and len(outcomes) == len(requests):
+        if by_manifest and len(outcomes) == len(origins):
             _handle_orphans(report, output, outcomes, remove=not check)
     if not (check or errors_in(report.findings)):
         _show_next_step(report, outcomes, with_lock=not no_lock)
+
+
+def _plans(
+    report: Report, matrix: Matrix, origins: list[Origin], flags: list[str], *, driver_detected: bool
+) -> list[Plan]:
+    """A refusal is reported, and does not stop the others."""
+    plans = []
+    for request, manifest, overrides in origins:
+        try:
+            choice = resolve(matrix, request, flags)
+        except EnvgenError as error:
+            report.add(error.findings)
+            continue
+        report.add(remarks(matrix, request, choice, mention_newer=len(origins) == 1 and not manifest))
+        recorded = sources.without_idle_driver(matrix, request) if driver_detected else request
+        plans.append(plan_folder(matrix, recorded, choice, manifest=manifest, overrides=overrides))
+    return plans
 
 
 def _show(report: Report, plan: Plan, outcome: Outcome) -> None:
@@ -132,7 +137,7 @@ def _handle_orphans(report: Report, output: Path, outcomes: list[Outcome], *, re
     """Folders that the manifest once made and no longer asks for."""
     wanted = {outcome.directory for outcome in outcomes}
     for folder in folders_in(output):
-        if not (folder.header and folder.header.manifest) or folder.path in wanted:
+        if not (folder.header and folder.header.manifest) or folder.path in wanted or folder.is_copy:
             continue
         orphan = Finding("file-stale", "error", f"{FILE} no longer asks for {folder.path}.", "envgen make")
         if any(drift.kind == "edited" for drift in folder.drift(folder.header, None, with_lock=True)):

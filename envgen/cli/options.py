@@ -12,7 +12,7 @@ from envgen.compat import cards
 from envgen.compat.matrix import Matrix, load_matrix
 from envgen.compat.request import Request
 from envgen.findings import EnvgenError
-from envgen.inspect.machine import host_platform
+from envgen.inspect.host import host_platform
 from envgen.inspect.manifest import load_project
 from envgen.text import printable
 

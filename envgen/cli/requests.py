@@ -14,15 +14,16 @@ from envgen.compat.request import Request
 from envgen.compat.resolve import Resolver
 from envgen.findings import EnvgenError, Finding, errors_in
 from envgen.generate.folder import folders_in
-from envgen.generate.header import Header
+from envgen.generate.header import Origin
 from envgen.inspect import manifest
-from envgen.inspect.machine import detect
 
 
 def from_options(report: Report, matrix: Matrix, options: dict[str, Any]) -> list[Request]:
     """For the cards that are named, or else for those of this machine."""
     if options["gpus"]:
         return fleet.by_architecture(matrix, [request_from(matrix, with_host_platform(report, options))])
+    from envgen.inspect.machine import detect
+
     given = request_from(matrix, options)
     machine = detect(matrix)
     report.add(machine.findings)
@@ -71,17 +72,17 @@ def from_file(report: Report, matrix: Matrix, source: Path, options: dict[str, A
     return requests
 
 
-def from_folders(report: Report, matrix: Matrix, output: Path) -> dict[Request, Header]:
-    requests = {}
+def from_folders(report: Report, matrix: Matrix, output: Path) -> list[Origin]:
+    origins = []
     for folder in folders_in(output):
         if folder.header:
-            requests[folder.header.request.checked(matrix)] = folder.header
+            origins.append(folder.header.origin._replace(request=folder.header.request.checked(matrix)))
         else:
             report.add(
                 [Finding("file-edited", "error", f"{folder.path} has an environment.yml without envgen's header.")]
             )
-    if not requests and not errors_in(report.findings):
+    if not origins and not errors_in(report.findings):
         raise EnvgenError(
             "file-missing", f"There is no {manifest.FILE} here, and {output} holds no environment.", "envgen make"
         )
-    return requests
+    return origins

@@ -8,7 +8,8 @@ import click
 from envgen.cli.options import place_options, prefix_from
 from envgen.cli.report import Report, reporting
 from envgen.findings import EnvgenError, Finding, errors_in
-from envgen.inspect.machine import Machine, detect_or_warn, host_target
+from envgen.inspect.host import host_target
+from envgen.inspect.machine import Machine, detect_or_warn
 from envgen.inspect.manifest import load_project
 
 
@@ -46,5 +47,11 @@ def command(report: Report, name: str | None, prefix: Path | None, no_gpu: bool,
                 repeated = any(other.fix == finding.fix for other in findings)
                 findings.append(replace(finding, fix="") if repeated else finding)
     report.add(findings, as_result=True)
+    if not (no_gpu or errors_in(report.findings)) and report.data["checks"][-1]["status"] == "not run":
+        raise EnvgenError(
+            "gpu-operation-failed",
+            "The probe ended early, so the GPU is not proven.",
+            "envgen doctor reads TensorFlow's own log.",
+        )
     if not errors_in(report.findings):
         report.result("The GPU was not tried." if no_gpu else "TensorFlow uses the GPU, and its results are right.")

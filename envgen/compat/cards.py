@@ -81,8 +81,8 @@ def is_arm(matrix: Matrix, text: str) -> bool:
 
 
 def cards_named(matrix: Matrix, text: str) -> list[Card]:
-    # A card's name holds its digits as they were typed, which spares parsing most of the catalogue.
-    digits = "".join(re.findall("[0-9]+", _NOISE.sub(" ", text.lower().replace("_", " ")))[:1])
+    # A card's name holds its first digits as they were typed, which spares parsing most of the catalogue.
+    digits = "".join(re.findall("[0-9]{1,2}", _NOISE.sub(" ", text.lower().replace("_", " ")))[:1])
     cards, typed = [card for card in catalogue(matrix) if digits in card.name], squashed(text)
     if exact := [card for card in cards if squashed(card.name) == typed]:
         return exact

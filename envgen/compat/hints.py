@@ -139,6 +139,12 @@ def remarks(matrix: Matrix, request: Request, choice: Choice, *, mention_newer: 
         if package and package.on_request:
             message = f"envgen would not choose {title} {package.name} by itself, because {package.on_request}."
             findings.append(Finding("unproven", "warning", message))
+    if request.tensorflow == LATEST and request.platform == WINDOWS:
+        in_wsl = replace(request, platform=LINUX, wsl=bool(request.driver))
+        newest = _best(Resolver(matrix, request, target), in_wsl)
+        if newest and newest.release.version > choice.release.version:
+            message = f"GPU support on native Windows ends here. {newest.release} runs inside WSL2."
+            findings.append(Finding("newer-release", "note", message, in_wsl.command()))
     if mention_newer and not request.tensorflow:
         newest = Resolver(matrix, replace(request, tensorflow=LATEST), target).best()
         if newest and newest.release.version > choice.release.version:

@@ -1,6 +1,7 @@
 """A generated folder as it is on disk, and how it differs from what it should be."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -41,6 +42,11 @@ class Folder:
     @property
     def environment_name(self) -> str:
         return str(load_yaml(self.environment or "")["name"])
+
+    @property
+    def is_copy(self) -> bool:
+        """Under a name of the user's own, it is theirs."""
+        return not re.search(rf'^name: "?{re.escape(self.path.name)}"?\s*$', self.environment or "", re.MULTILINE)
 
     @cached_property
     def packages(self) -> list[Locked]:

@@ -1,19 +1,28 @@
 """What an environment.yml says of itself, so that its folder can be checked, installed and remade alone."""
 
 from dataclasses import asdict, dataclass
+from typing import NamedTuple
 
 from packaging.version import Version
 
 from envgen.compat.matrix import Matrix
 from envgen.compat.model import Stack
 from envgen.compat.request import Request
-from envgen.compat.tables import TableError, convert
+from envgen.compat.tables import TableError, convert, table
 from envgen.generate.seal import records_of
 
 FORMAT = 1
 
 
-@dataclass(frozen=True, kw_only=True)
+class Origin(NamedTuple):
+    """All that the user decides about a folder. The rest follows from this and from envgen's version."""
+
+    request: Request
+    manifest: bool
+    overrides: str
+
+
+@table
 class StackRecord:
     architecture: str
     series: str
@@ -37,7 +46,7 @@ class WheelRecord:
     sha256: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@table
 class Header:
     format: int = FORMAT
     request: Request
@@ -49,9 +58,8 @@ class Header:
     inputs: str  # A digest of all that the lock depends on. The lock repeats it.
 
     @property
-    def origin(self) -> tuple[Request, bool, str]:
-        """All that the user decides. The rest follows from this and from envgen's version."""
-        return self.request, self.manifest, self.overrides
+    def origin(self) -> Origin:
+        return Origin(self.request, self.manifest, self.overrides)
 
     def records(self) -> dict[str, object]:
         stack = {key: value if isinstance(value, bool) else str(value) for key, value in vars(self.stack).items()}

@@ -34,10 +34,8 @@ def from_older_envgen(output: Path, plan: Plan, *, with_lock: bool) -> Outcome |
     if not own.drift(plan.header, plan.environment, with_lock=False):
         return None
     for folder in [own] if own.environment else folders_in(output):
-        if folder.header and folder.header.origin == plan.header.origin and folder.is_whole(with_lock=with_lock):
-            # A copy under a name of the user's own is theirs.
-            if folder.path.name.partition("-tf")[0] != plan.name.partition("-tf")[0]:
-                continue
+        same_request = folder.header and folder.header.origin == plan.header.origin and not folder.is_copy
+        if folder.header and same_request and folder.is_whole(with_lock=with_lock):
             message = f"{folder.path} comes from another version of envgen, and is kept. --update moves it on."
             return Outcome(folder.path, folder.header, "kept", findings=[Finding("older-envgen", "note", message)])
     return None

@@ -39,7 +39,7 @@ def plan_folder(matrix: Matrix, request: Request, choice: Choice, *, manifest: b
     architecture = matrix.architecture_of[target.capabilities[0]]
     served = tuple(
         capability
-        for capability in matrix.served_capabilities(architecture)
+        for capability in architecture.capabilities
         if rules.passes(matrix, choice.stack, Target(capabilities=(capability,)))
     )
     # The cards of an architecture share a folder, so they must not each leave their own name in it.

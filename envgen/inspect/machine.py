@@ -1,19 +1,17 @@
-"""This machine: its platform, cards and driver."""
+"""This machine: its cards and driver."""
 
-import os
-import platform
-import sys
 from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
 from envgen.compat import cards, rules
 from envgen.compat.matrix import Matrix
-from envgen.compat.model import LINUX, WINDOWS, Stack, Target
+from envgen.compat.model import LINUX, Stack, Target
 from envgen.compat.request import Request
 from envgen.compat.versions import Driver, sm_name
 from envgen.findings import EnvgenError, Finding
 from envgen.inspect import nvidia_smi
+from envgen.inspect.host import host_target
 
 
 @dataclass(frozen=True)
@@ -48,26 +46,6 @@ def option_for(matrix: Matrix, gpu: Gpu) -> str:
         return gpu.name
     understood = {card.capability for card in cards.cards_named(matrix, gpu.name)} == {gpu.capability}
     return gpu.name if understood else sm_name(gpu.capability)
-
-
-def host_platform() -> tuple[str, list[Finding]]:
-    if sys.platform == "darwin":
-        message = f"macOS has no NVIDIA GPUs, so this is for {LINUX}. Use --platform {WINDOWS} for Windows."
-        return LINUX, [Finding("platform-assumed", "note", message)]
-    if platform.machine().lower() not in ("x86_64", "amd64"):
-        raise EnvgenError(
-            "unsupported-platform",
-            f"This is an {platform.machine()} system, and envgen makes environments for x86-64 only.",
-            f"To make one for another machine, pass --gpu NAME and --platform {LINUX} or {WINDOWS}.",
-        )
-    return (WINDOWS if os.name == "nt" else LINUX), []
-
-
-def host_target() -> Target:
-    """All that is known without a driver."""
-    name, (library, version) = host_platform()[0], platform.libc_ver()
-    wsl = name == LINUX and ("microsoft" in platform.release().lower() or "WSL_DISTRO_NAME" in os.environ)
-    return Target(platform=name, wsl=wsl, glibc=Version(version) if library == "glibc" else None)
 
 
 def detect(matrix: Matrix) -> Machine:

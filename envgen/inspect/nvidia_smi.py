@@ -15,7 +15,9 @@ TIMEOUT_SECONDS = 20
 FIELDS = "name,driver_version,pci.device_id"
 ELSEWHERE = "To make an environment for another machine, pass its card: envgen make --gpu NAME"
 
-_ROW = re.compile(r"^(.+?),\s*(\d{3,4}(?:\.\d+)*),\s*(?:0x([0-9A-Fa-f]{4})\w*|[^,]*?)(?:,\s*(?:(\d+\.\d)|[^,]*))?\s*$")
+_ROW = re.compile(
+    r"^(.+?),\s*([0-9]{3,4}(?:\.[0-9]{1,3}){0,2}),\s*(?:0x([0-9A-Fa-f]{4})\w*|[^,]*?)(?:,\s*(?:(\d+\.\d)|[^,]*))?\s*$"
+)
 _FAILURES = {
     "version mismatch": (
         "driver-library-mismatch",

@@ -111,6 +111,8 @@ class Verification:
         identity, findings = self.identity, list(self.identity.findings)
         if identity.has_gpu_code:
             findings += audit_cuda.version_findings(self.matrix, self.listing, identity, self.target)
+        if self._libraries().status == "ok":  # It found the right ones elsewhere, as in a system CUDA.
+            findings = [f for f in findings if f.code not in ("cuda-version-mismatch", "cudnn-version-mismatch")]
         findings += package_findings(self.matrix, self.listing, identity)
         if self.steps.get("load", {}).get("cuda_build") is False and not errors_in(findings):
             findings.append(Finding("cpu-build", "error", "This TensorFlow says that it was built without CUDA."))
