@@ -85,6 +85,8 @@ def test_all_that_make_writes_passes(matrix, tmp_path):
         (environment(f"python=3.10, {CUDA}", TF210, "variables: {LD_LIBRARY_PATH: $CONDA_PREFIX/lib}"), "linux-64", ["error cuda-libraries-not-found"]),
         (environment(f"python=3.10, {CUDA}", f"{TF210}, envgen-runtime==1+rabc"), "linux-64", ["error runtime-wheel-uninstallable"]),
         (environment(f"python=3.10, {CUDA}", f"{TF210}, ./envgen_runtime-1+rabc-py3-none-any.whl"), "linux-64", ["error runtime-wheel-uninstallable"]),
+        (environment(f"python=3.10, tensorflow-probability, {CUDA}", TF210), "win-64", ["warning duplicate-tensorflow"]),
+        (environment(f"python=3.10, {CUDA}", "tensorflow-gpu==2.10.1, numpy<2, tensorflow-text"), "win-64", ["warning duplicate-tensorflow"]),
         (environment("tensorflow-gpu=2.4.1"), "linux-64", ["error gpu-too-new"]),
         (environment("tensorflow-gpu=2.4.1, cudatoolkit=11.0, cudnn=8.0"), "linux-64", ["error gpu-too-new"]),
         (environment("tensorflow=2.6.0"), "win-64", ["error cpu-build"]),

@@ -147,8 +147,11 @@ def _caps(
                 if reachable == list(pythons)
                 else "warning"
             )
-            message = f"Nothing holds {name} to {allowed}, and {release} needs that: {cap.reason}."
-            yield Finding(cap.code, "warning" if cap.partial else severity, message, f"Add {cap.requirement}", evidence)
+            asked = f"This asks for {name}{wanted}" if impossible else f"Nothing holds {name} back"
+            message = f"{asked}, and {release} needs {cap.requirement}: {cap.reason}."
+            yield Finding(
+                cap.code, "warning" if cap.partial else severity, message, f"Ask for {cap.requirement}", evidence
+            )
 
 
 def _bounds(

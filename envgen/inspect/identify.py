@@ -46,11 +46,11 @@ def identify(matrix: Matrix, listing: Listing, target: Target) -> Identity:
         identity.report("no-tensorflow", "error", f"{listing.source} has no TensorFlow.")
     if len(pip) + bool(conda) > 1:
         _report_duplicate(listing, [*pip, *conda[:1]], identity)
-    elif pip and pip[0].name != PLAIN_NAME and not listing.is_export:
-        for bringer in listing.find(matrix.packages.need_plain_name, "pip")[:1]:
+    elif pip and not listing.is_export:
+        by_name = listing.find(matrix.packages.need_plain_name, "pip") if pip[0].name != PLAIN_NAME else []
+        for bringer in [*listing.find(matrix.companions, "conda"), *by_name][:1]:
             message = (
-                f"{bringer.name} requires the name {PLAIN_NAME}, "
-                f"so pip would put a second TensorFlow over {pip[0].name}."
+                f"{bringer.name} from {bringer.manager} brings a second TensorFlow, and the two overwrite each other."
             )
             identity.report("duplicate-tensorflow", "warning", message, bringer, pip[0])
     return identity
