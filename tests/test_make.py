@@ -140,6 +140,11 @@ def test_companions_get_the_release_for_this_tensorflow(envgen, extra, expected)
     } == expected
 
 
+def test_what_a_companion_needs_of_setuptools_is_asked_of_conda(envgen):
+    conda, pip = sections(made(envgen, "--gpu", "t4", "--pip", "tensorflow-text"))
+    assert (conda[-1], "setuptools" in str(pip)) == ("setuptools<81", False)
+
+
 def test_another_request_prints_what_changes(envgen):
     envgen(*MAKE)
     (AMPERE / "notes.txt").write_text("mine")

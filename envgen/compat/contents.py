@@ -49,6 +49,9 @@ def contents_of(matrix: Matrix, request: Request, choice: Choice) -> Contents:
 
     # conda runs `pip install -U`, so a package that conda supplies must not be named under pip.
     from_conda = _conda_extras(matrix, request, choice)
+    for line in pip_extras:
+        if (name := requirement_name(line.text)) in matrix.packages.always_from_conda and not {*"@;["} & {*line.text}:
+            from_conda.setdefault(name, []).append(Line(line.text.replace(" ", ""), line.reason))
     caps = matrix.caps_for(release.version)
     pip += [Line(cap.requirement, cap.reason) for cap in caps if requirement_name(cap.requirement) not in from_conda]
     pip += [

@@ -96,6 +96,7 @@ class Packages:
     tensorflow: tuple[str, ...]
     need_plain_name: tuple[str, ...]
     shared_with_conda: tuple[str, ...]
+    always_from_conda: tuple[str, ...]
     wheels_only: tuple[str, ...]
     pip_names: dict[str, str]
 

@@ -52,10 +52,10 @@ def from_file(folder: Path, spec: str, options: tuple[str, ...], file: str = "en
     require_working(
         prefix, simulated_driver(folder, "8.6" if options is CURRENT else "6.1"), needs_runtime=options is CURRENT
     )
-    require_pins_hold(program, prefix)
+    require_pins_hold(program, prefix, options)
 
 
-def require_pins_hold(program: Path, prefix: Path) -> None:
+def require_pins_hold(program: Path, prefix: Path, options: tuple[str, ...]) -> None:
     install = (
         program,
         "install",
@@ -69,7 +69,10 @@ def require_pins_hold(program: Path, prefix: Path) -> None:
     )
     for package in ("tensorflow-probability", "cudatoolkit=11.8"):
         require(run(*install, package, status=None).returncode, f"{program.name} refuses {package}")
-    require(run(*install, "pandas", "matplotlib"), f"{program.name} still takes pandas and matplotlib")
+    wanted = (
+        "pandas" if options is CURRENT else "tqdm"
+    )  # Python 3.7's pandas wants an older setuptools than a lock has.
+    require(run(*install, wanted, "matplotlib"), f"{program.name} still takes {wanted} and matplotlib")
     pinned = prefix / "conda-meta" / "pinned"
     pinned.rename(pinned.with_name("off"))
     require(run(*install, "tensorflow-base"), "without the pins it would take a second TensorFlow")
@@ -90,7 +93,7 @@ def with_conda_lock(folder: Path, options: tuple[str, ...]) -> None:
     require_working(
         prefix, simulated_driver(folder, "8.6" if options is CURRENT else "6.1"), needs_runtime=options is CURRENT
     )
-    require_pins_hold(tool("conda"), prefix)
+    require_pins_hold(tool("conda"), prefix, options)
 
 
 def plain_conda_lock(folder: Path) -> None:
