@@ -1,6 +1,7 @@
 """`make prove-routes [ROWS=...]`: every other way to install a generated folder, and a team's folder."""
 
 import os
+import re
 import shutil
 import sys
 from functools import partial
@@ -52,10 +53,10 @@ def from_file(folder: Path, spec: str, options: tuple[str, ...], file: str = "en
     require_working(
         prefix, simulated_driver(folder, "8.6" if options is CURRENT else "6.1"), needs_runtime=options is CURRENT
     )
-    require_pins_hold(program, prefix, options)
+    require_pins_hold(program, prefix, options, unpinned_too=True)
 
 
-def require_pins_hold(program: Path, prefix: Path, options: tuple[str, ...]) -> None:
+def require_pins_hold(program: Path, prefix: Path, options: tuple[str, ...], *, unpinned_too: bool) -> None:
     install = (
         program,
         "install",
@@ -68,11 +69,22 @@ def require_pins_hold(program: Path, prefix: Path, options: tuple[str, ...]) -> 
         "conda-forge",
     )
     for package in ("tensorflow-probability", "cudatoolkit=11.8"):
-        require(run(*install, package, status=None).returncode, f"{program.name} refuses {package}")
+        refusal = run(*install, package, status=None)
+        output = refusal.stdout + refusal.stderr
+        require(
+            refusal.returncode and re.search(r"\bpin(s|ned)?\b", output),
+            f"{program.name} refuses {package}, for a pin",
+            output,
+        )
     wanted = (
         "pandas" if options is CURRENT else "tqdm"
     )  # Python 3.7's pandas wants an older setuptools than a lock has.
     require(run(*install, wanted, "matplotlib"), f"{program.name} still takes {wanted} and matplotlib")
+    if unpinned_too:  # From a lock, conda holds every package where it is, with the pins or without.
+        _require_takes_tensorflow_without_pins(install, prefix)
+
+
+def _require_takes_tensorflow_without_pins(install: tuple[str | Path, ...], prefix: Path) -> None:
     pinned = prefix / "conda-meta" / "pinned"
     pinned.rename(pinned.with_name("off"))
     require(run(*install, "tensorflow-base"), "without the pins it would take a second TensorFlow")
@@ -93,7 +105,7 @@ def with_conda_lock(folder: Path, options: tuple[str, ...]) -> None:
     require_working(
         prefix, simulated_driver(folder, "8.6" if options is CURRENT else "6.1"), needs_runtime=options is CURRENT
     )
-    require_pins_hold(tool("conda"), prefix, options)
+    require_pins_hold(tool("conda"), prefix, options, unpinned_too=False)
 
 
 def plain_conda_lock(folder: Path) -> None:
