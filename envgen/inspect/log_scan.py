@@ -1,6 +1,7 @@
 """Finds patterns in a log of any size, in flat memory."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO
@@ -15,6 +16,8 @@ MAX_LINE = 2**16  # A longer line is searched in pieces.
 OVERLAP = 2**11  # For patterns that span lines.
 MAX_VALUES = 40
 MAX_MATCHES = 20_000
+MAX_SHAPES = 20_000
+ROUTINE_AFTER = 10  # A line that so many chunks held, numbers aside, has no news.
 SHOWN = 180
 _DIGITS = b"0123456789"
 _LITERAL = re.compile(r"(?:(?:[^\\\[\]().*+?{}|^$]|\\\W)(?![?*{]))+")
@@ -42,11 +45,16 @@ def scan(stream: IO[bytes], source: str, patterns: Mapping[str, Sequence[str]]) 
     """For each name, the first line of each distinct value, in the log's order."""
     live = [_Pattern(name, text) for name, texts in patterns.items() for text in texts]
     found: dict[str, dict[str, Hit]] = {}
-    first_line, carried = 1, ""
+    first_line, carried, chunks_with = 1, "", Counter[int]()
     for chunk in _chunks(stream):
         # A training log repeats a few lines with other numbers. Without the numbers, little is left to search.
         chunk = carried + chunk
-        outline = without_colours(b"\n".join(set(_without_digits(chunk).split(b"\n"))).decode(errors="replace"))
+        shapes = set(_without_digits(chunk).split(b"\n"))
+        if len(chunks_with) > MAX_SHAPES:
+            chunks_with.clear()
+        chunks_with.update(map(hash, shapes))
+        fresh = (shape for shape in shapes if chunks_with[hash(shape)] <= ROUTINE_AFTER)
+        outline = without_colours(b"\n".join(fresh).decode(errors="replace"))
         present = [pattern for pattern in live if pattern.outline in outline]
         text = without_colours(chunk) if present else ""
         for pattern in present:

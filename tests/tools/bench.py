@@ -1,6 +1,7 @@
 """`make bench [ROWS="quick lock runtime log"]`: medians of interleaved runs, as ratios. Needs GNU time."""
 
 import os
+import random
 import shutil
 import statistics
 import subprocess
@@ -162,6 +163,8 @@ def log(folder: Path) -> None:
         with (folder / name).open("w") as file:
             file.writelines([block] * (megabytes * 10**6 // len(block.encode())))
             file.write(SAMPLE_LOG.read_text())
+    with (folder / "random.log").open("w") as file:
+        file.writelines(f"sample {random.randbytes(46).hex()}\n" for _ in range(2 * 10**6))
     compare(
         3,
         Job(
@@ -171,6 +174,7 @@ def log(folder: Path) -> None:
         ),
         envgen_job(folder, "doctor", "long.log", title="`doctor` on it", status=1),
         envgen_job(folder, "doctor", "short.log", title="`doctor` on 20 MB of it", status=1),
+        envgen_job(folder, "doctor", "random.log", title="`doctor` on 200 MB in which no two lines are alike"),
     )
 
 
