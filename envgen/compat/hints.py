@@ -5,14 +5,12 @@ from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
-from packaging.version import Version
-
 from envgen.compat import rules
 from envgen.compat.matrix import Matrix
 from envgen.compat.model import LINUX, WINDOWS, Choice
 from envgen.compat.request import LATEST, PINS, Request
 from envgen.compat.resolve import Resolver
-from envgen.compat.versions import Driver, short
+from envgen.compat.versions import Driver, without_patch
 from envgen.findings import EnvgenError, Finding
 
 MAX_HINTS = 3
@@ -94,13 +92,13 @@ def other_values(resolver: Resolver, request: Request, key: str) -> list[Request
     if not wanted:
         return []
     known = {
-        "tensorflow": {Version(short(release.version)) for release in matrix.releases},
+        "tensorflow": {without_patch(release.version) for release in matrix.releases},
         "python": {python for release in matrix.releases for python in release.pythons},
         "cuda": {toolkit.name for toolkit in matrix.cuda.values() if not toolkit.on_request},
         "cudnn": {cudnn.name for cudnn in matrix.cudnn.values() if not cudnn.on_request},
     }[key]
-    values = sorted(known | {Version(short(wanted))})
-    place = values.index(Version(short(wanted)))
+    values = sorted(known | {without_patch(wanted)})
+    place = values.index(without_patch(wanted))
     changes: list[dict[str, Any]] = [
         {key: str(values[index])}
         for index in sorted(range(len(values)), key=lambda index: (abs(index - place), -index))

@@ -10,7 +10,7 @@ from packaging.version import Version
 from envgen import resources
 from envgen.compat.schema import Architecture, Cap, Cudnn, Series, Tables, Toolkit
 from envgen.compat.tables import TableError, convert, merged
-from envgen.compat.versions import Driver, minor, requirement_name, runs_on, short
+from envgen.compat.versions import Driver, minor, requirement_name, runs_on, without_patch
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ class Release:
         """The wheel's own limits, as specifiers by package name. With no Python, those that hold on every one."""
         series = self.series
         if python:
-            restated = series.python_bounds.get(Version(short(python)), ())
+            restated = series.python_bounds.get(without_patch(python), ())
         else:
             restated = tuple(requirement_name(text) for texts in series.python_bounds.values() for text in texts)
         requirements = (*series.bounds, *series.releases[self.version].bounds, *restated)
@@ -72,10 +72,10 @@ class Matrix(Tables):
         return min(self.first_toolkit_naming(code) for code in self.architecture_of if runs_on(code, capability))
 
     def toolkit(self, cuda: Version) -> Toolkit | None:
-        return self.cuda.get(Version(short(cuda)))
+        return self.cuda.get(without_patch(cuda))
 
     def cudnn_package(self, cudnn: Version) -> Cudnn | None:
-        return self.cudnn.get(Version(short(cudnn)))
+        return self.cudnn.get(without_patch(cudnn))
 
     def library_set(self, cuda: Version) -> Version | None:
         return max((first for first in self.libraries if first.major == cuda.major and first <= cuda), default=None)

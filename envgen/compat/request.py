@@ -37,6 +37,11 @@ class Request:
     indexes: tuple[str, ...] = ()
     name: str | None = None
 
+    @classmethod
+    def for_target(cls, target: Target, gpus: tuple[str, ...], platform: str) -> "Request":
+        driver = str(target.driver) if target.driver else None
+        return cls(gpus=gpus, platform=platform, driver=driver, wsl=target.wsl and bool(driver))
+
     def given(self) -> dict[str, str | bool | tuple[str, ...]]:
         return {field.name: value for field in fields(self) if (value := getattr(self, field.name))}
 

@@ -61,6 +61,10 @@ def short(version: Version) -> str:
     return f"{version.major}.{version.minor}"
 
 
+def without_patch(version: Version) -> Version:
+    return Version(short(version))
+
+
 def starts_with(version: Version, prefix: Version) -> bool:
     return version.release[: len(prefix.release)] == prefix.release
 

@@ -91,7 +91,7 @@ class PipResolver:
         platforms = ["win_amd64"]
         if self.platform != WINDOWS:
             names = [(f"manylinux_2_{n}", _LEGACY_MANYLINUX.get(n)) for n in range(max(self.glibc.minor, 17), 4, -1)]
-            platforms = [f"{name}_x86_64" for pair in names for name in (*pair,) if name] + ["linux_x86_64"]
+            platforms = [f"{name}_x86_64" for pair in names for name in pair if name] + ["linux_x86_64"]
         python, interpreter = self.python.release[:2], f"cp{self.python.major}{self.python.minor}"
         supported = [
             *tags.cpython_tags(python, [interpreter, f"{interpreter}m"], platforms),

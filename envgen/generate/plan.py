@@ -11,7 +11,7 @@ from envgen.compat.model import WINDOWS, Choice, Target
 from envgen.compat.request import Request
 from envgen.compat.resolve import Resolver
 from envgen.compat.schema import Architecture
-from envgen.compat.versions import short, sm_name
+from envgen.compat.versions import short, sm_name, without_patch
 from envgen.generate import seal
 from envgen.generate.header import Header, StackRecord, WheelRecord
 from envgen.generate.templating import render
@@ -105,10 +105,10 @@ def plan_folder(matrix: Matrix, request: Request, choice: Choice, *, manifest: b
 
 def _driver_range(matrix: Matrix, choice: Choice, target: Target, architecture: Architecture) -> str:
     platform = target.driver_platform
-    full = matrix.cuda[Version(short(choice.cuda))].driver[platform]
+    full = matrix.cuda[without_patch(choice.cuda)].driver[platform]
     minimum = matrix.minimum_driver(choice.cuda, platform)
     if choice.jit:
-        minimum = matrix.cuda[Version(short(choice.release.series.cuda))].driver[platform]
+        minimum = matrix.cuda[without_patch(choice.release.series.cuda)].driver[platform]
     text = f"{minimum} or later"
     if minimum and not minimum.at_least(full):
         text += f" ({full} for all features)"

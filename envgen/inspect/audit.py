@@ -120,12 +120,12 @@ def _unless_held_back(matrix: Matrix, listing: Listing, manager: str | None = No
 def _caps(
     matrix: Matrix, listing: Listing, release: Release, identity: Identity, *, from_pip: bool
 ) -> Iterator[Finding]:
-    python = listing.effective("python")
-    pythons = [python.version] if python and python.version else release.pythons
+    python = listing.python
+    pythons = [python] if python else release.pythons
     for cap in matrix.caps_for(release.version):
         name, allowed = requirement_name(cap.requirement), Requirement(cap.requirement).specifier
         entry = listing.effective(name)
-        own = release.bounds(python.version if python else None).get(name, "") if from_pip else ""
+        own = release.bounds(python).get(name, "") if from_pip else ""
         # pip replaces a conda package that breaks TensorFlow's own bound.
         if entry and entry.manager == "conda" and not listing.is_export and not can_meet(entry.specifier, own):
             entry = None
@@ -157,8 +157,7 @@ def _caps(
 def _bounds(
     matrix: Matrix, listing: Listing, release: Release, identity: Identity, *, from_pip: bool
 ) -> Iterator[tuple[str, Finding]]:
-    python = listing.effective("python")
-    bounds = release.bounds(python.version if python else None)
+    bounds = release.bounds(listing.python)
     for name, bound in bounds.items():
         entry = listing.effective(name)
         if entry and entry.manager == "pip" and (from_pip or name == "keras") and not can_meet(entry.specifier, bound):

@@ -160,10 +160,10 @@ def _not_on_the_path(listing: Listing, release: Release, manager: str) -> Findin
 def _and_cuda(
     matrix: Matrix, listing: Listing, release: Release, cudnn: Entry | None, target: Target, *, has_extra: bool
 ) -> Iterator[Finding]:
-    facts, python = matrix.foreign.and_cuda, listing.effective("python")
+    facts, python = matrix.foreign.and_cuda, listing.python
     name = f"tensorflow[and-cuda] {release.version}"
     broken = facts.unresolvable.get(release.version, ()) if has_extra else ()
-    pythons = [python.version] if python and python.version else release.pythons
+    pythons = [python] if python else release.pythons
     if hit := [version for version in pythons if minor(version) in map(minor, broken)]:
         message = (
             f"{name} cannot be installed on Python {short(hit[-1])}: "

@@ -61,13 +61,8 @@ def _make_command(facts: LogFacts) -> str:
     default, (card, _), target = facts.matrix.defaults.tensorflow, facts.card, facts.target
     series = [minor(release.version) for release in facts.releases]
     keep = series and (len(series) == 1 or minor(default) not in series)
-    request = Request(
-        gpus=(card,) if card else (),
-        platform=facts.platform,
-        driver=str(target.driver) if target.driver else None,
-        wsl=target.wsl and bool(target.driver),
-        tensorflow=short(facts.releases[0].version) if keep else None,
-    )
+    request = Request.for_target(target, (card,) if card else (), facts.platform)
+    request = replace(request, tensorflow=short(facts.releases[0].version) if keep else None)
     return (
         nearest_command(facts.matrix, request)
         or "No release of TensorFlow runs on this card. Use another card, or the CPU."

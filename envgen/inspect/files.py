@@ -41,12 +41,12 @@ def read_listing(matrix: Matrix, path: Path, wanted_platform: str | None) -> Lis
 
 def apply_markers(listing: Listing, platform: str) -> None:
     """Drops the entries that pip would pass over. What depends on an unknown Python stays."""
-    python = listing.effective("python")
+    python = listing.python
     environment = {"platform_machine": "AMD64" if platform == WINDOWS else "x86_64", "extra": ""}
     names = ("nt", "win32", "Windows") if platform == WINDOWS else ("posix", "linux", "Linux")
     environment |= dict(zip(("os_name", "sys_platform", "platform_system"), names, strict=True))
-    if python and python.version:
-        environment |= {"python_version": short(python.version), "python_full_version": str(python.version)}
+    if python:
+        environment |= {"python_version": short(python), "python_full_version": str(python)}
 
     def applies(entry: Entry) -> bool:
         try:

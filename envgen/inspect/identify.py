@@ -7,7 +7,7 @@ from packaging.version import Version
 
 from envgen.compat.matrix import Matrix, Release
 from envgen.compat.model import PLAIN_NAME, WINDOWS, Target
-from envgen.compat.versions import is_conda_gpu_build, minor, short
+from envgen.compat.versions import is_conda_gpu_build, minor, without_patch
 from envgen.findings import Finding, Severity
 from envgen.inspect.listing import Entry, Listing, evidence_of
 from envgen.text import listed
@@ -72,18 +72,16 @@ def _report_duplicate(listing: Listing, entries: list[Entry], identity: Identity
 
 def _from_pip(matrix: Matrix, listing: Listing, named: Entry, identity: Identity) -> None:
     identity.entry = named
-    entry, python = listing.effective(named.name) or named, listing.effective("python")
+    entry, python = listing.effective(named.name) or named, listing.python
     name = named.name if named.name == GPU_NAME else PLAIN_NAME
     admitted = [release for release in matrix.wheels if entry.admits(release.version)]
     admitted = [release for release in admitted if name == PLAIN_NAME or name in release.distributions]
-    for_python = [
-        r for r in admitted if not (python and python.version) or minor(python.version) in map(minor, r.pythons)
-    ]
+    for_python = [r for r in admitted if not python or minor(python) in map(minor, r.pythons)]
     identity.release = release = next(iter(for_python or admitted), None)
     identity.version = release.version if release else entry.version
     empty = matrix.foreign.empty_gpu_package
     stub_pythons = next(other.pythons for other in matrix.wheels if GPU_NAME in other.distributions)
-    too_old_for_stub = python and python.version and python.version < min(stub_pythons)
+    too_old_for_stub = python and python < min(stub_pythons)
     if name == GPU_NAME and (entry.admits(empty) or (entry.version and entry.version > empty)) and not too_old_for_stub:
         identity.release, identity.version, identity.has_gpu_code = None, None, False
         message = (
@@ -125,7 +123,7 @@ def _from_conda(matrix: Matrix, listing: Listing, entries: list[Entry], target: 
     names, windows = {other.name for other in entries}, target.platform == WINDOWS
     channel = entry.channel or next(iter(listing.channels), "defaults")
     from_anaconda = built.build.startswith("gpu") if built else matrix.defaults.channel not in channel
-    series = Version(short(version)) if version else None
+    series = without_patch(version) if version else None
     selector = next((other.build for other in listing.find(["-tflow-select"])), "")
 
     cpu_only = ""

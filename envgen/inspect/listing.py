@@ -74,6 +74,11 @@ class Listing:
         return Entry(name=name, manager=named[0].manager, specifier=specifier, build=named[0].build, evidence=evidence)
 
     @property
+    def python(self) -> Version | None:
+        entry = self.effective("python")
+        return entry.version if entry else None
+
+    @property
     def is_export(self) -> bool:
         """It names whatever was installed, not just what its author wanted."""
         return self.kind in ("lock", "installed") or sum(bool(entry.build) for entry in self.entries) > 2

@@ -23,9 +23,9 @@ from envgen.text import command_line, listed
 def repaired(matrix: Matrix, listing: Listing, given: Request) -> tuple[Request, list[Finding]]:
     listing = replace(listing)
     apply_markers(listing, given.platform)
-    identity, python = identify(matrix, listing, given.target(matrix)), listing.effective("python")
+    identity = identify(matrix, listing, given.target(matrix))
     is_pinned = identity.version and all(finding.code != "unpinned" for finding in identity.findings)
-    had_tensorflow, had_python = identity.version if is_pinned else None, python.version if python else None
+    had_tensorflow, had_python = identity.version if is_pinned else None, listing.python
     attempts = _attempts(matrix, given, had_tensorflow, had_python)
     request, choice = next(
         ((r, c) for r in attempts if (c := Resolver(matrix, r).best_without_extras())), (given, None)

@@ -209,13 +209,8 @@ class Verification:
         names = [
             option_for(self.matrix, gpu) for gpu in self.machine.gpus if gpu.capability in self.target.capabilities
         ]
-        driver = self.target.driver
-        return Request(
-            gpus=tuple(names or map(sm_name, self.target.capabilities))[:1],
-            platform=self.target.platform or LINUX,
-            driver=str(driver) if driver else None,
-            wsl=self.target.wsl and bool(driver),
-        )
+        gpus = tuple(names or map(sm_name, self.target.capabilities))[:1]
+        return Request.for_target(self.target, gpus, self.target.platform or LINUX)
 
     def _with_fix(self, finding: Finding) -> Finding:
         """A new environment mends all but the faults of the driver and the card."""
