@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from envgen.host.writing import replace_files
-from envgen.install import conda_half, pip_half, state
+from envgen.install import pip_half, state
 from envgen.install.bundle import Bundle
 from envgen.install.cache import PackageCache
 from envgen.install.comparison import Comparison, name_of, pip_record
@@ -69,8 +69,10 @@ class Changes:
         try:
             self._cache.add(package, archive)
         except EnvgenError as error:
+            from envgen.install.conda_half import FAILURE
+
             # Programs know a failed install by the code tool-failed. The finding before it has the cause.
-            raise EnvgenError(InstallCode.TOOL_FAILED, conda_half.FAILURE, after=error.findings) from None
+            raise EnvgenError(InstallCode.TOOL_FAILED, FAILURE, after=error.findings) from None
 
     def apply(self, prefix: Path) -> list[Finding]:
         """Leaves the prefix marked as unfinished, for the caller has the last word."""
@@ -99,6 +101,8 @@ class Changes:
     def _change_conda(self, inventory: Inventory, conda_out: set[str]) -> list[Finding]:
         if not self._conda and not conda_out:
             return []
+        from envgen.install import conda_half  # It brings rattler, which a change of pip's packages has no use for.
+
         leaving = (conda_out | {package.name for package in self._conda}) & inventory.conda.keys()
         removed = [conda_half.history_entry(inventory.conda[name]) for name in sorted(leaving)]
         if self._conda:

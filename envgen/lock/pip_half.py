@@ -12,6 +12,7 @@ from envgen.host.network import Network
 from envgen.lock.dating import Dating, versions_on
 from envgen.lock.errors import Conflict
 from envgen.lock.job import SETUPTOOLS, LockJob
+from envgen.lock.keeping import answer_that_moves_nothing
 from envgen.lock.lagging import caught_up
 from envgen.lock.lockfile import Locked
 from envgen.lock.source_archives import stated_requirements
@@ -69,7 +70,9 @@ class PipResolver:
 
     def _with_wheels(self, question: Question) -> list[Locked]:
         """Where a compiled package has stopped making wheels for this machine, its last one spares a compiler."""
-        answer = self.ask(question)
+        # Offline, uv would pass over an index that it has never read, and take its packages from the next one.
+        kept = None if self.job.indexes else answer_that_moves_nothing(self.ask, question)
+        answer = kept or self.ask(question)
         settled = {package.name for package in question.preferred if package.is_source}
         while name := next((p.name for p in answer.packages if p.is_source and p.name not in settled), None):
             settled.add(name)

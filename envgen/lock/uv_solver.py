@@ -50,6 +50,7 @@ class Question:
     own_days: Mapping[str, str | None] = field(default_factory=dict)  # except that these have their own day, or none.
     oldest: Sequence[str] = ()  # Requirements that take the oldest version that fits, and not the newest.
     alone: bool = False  # Without their dependencies.
+    offline: bool = False  # From uv's cache alone.
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ class Uv:
         """uv says who needs whom only in its other format, so it is asked again. Its cache has all that this takes."""
         question = replace(question, preferred=answer.packages)
         try:
-            text, _ = self._compile(question, "annotated.txt", "--annotation-style", "line", "--offline")
+            text, _ = self._compile(replace(question, offline=True), "annotated.txt", "--annotation-style", "line")
         except EnvgenError:  # The index, or the user, allows no caching.
             text, _ = self._compile(question, "annotated.txt", "--annotation-style", "line")
         depends: dict[str, dict[str, str]] = {package.name: {} for package in answer.packages}
@@ -115,6 +116,8 @@ class Uv:
             command += ["--resolution", "lowest-direct"]
         if question.alone:
             command.append("--no-deps")
+        if question.offline:
+            command.append("--offline")
         # Away from the user's folder, where a project's own settings for uv may lie.
         try:
             finished = attempt(command, env=self._variables(), cwd=self.scratch)

@@ -95,6 +95,40 @@ def test_adding_a_pip_package_reads_no_channel(envgen, mirror):
     assert all(path.startswith("/simple") for path in mirror.requests)
 
 
+@pytest.mark.parametrize(
+    ("added", "pages"), [(["--conda", "tqdm"], set()), (["--pip", "rich"], {"/simple/rich/"})], ids=["conda", "pip"]
+)
+def test_adding_a_package_asks_the_index_only_about_that(envgen, mirror, added, pages):
+    envgen(*MAKE)
+    mirror.requests.clear()
+    envgen(*MAKE, *added)
+    assert {path for path in mirror.requests if path.startswith("/simple") and path.endswith("/")} == pages
+
+
+def test_an_added_package_is_the_newest_though_the_cache_knows_an_older_one(envgen, mirror):
+    envgen(*MAKE, "--pip", "rich")
+    envgen(*MAKE)
+    time_passes(mirror)
+    envgen(*MAKE, "--pip", "rich")
+    assert [package(name).version for name in ("rich", "numpy")] == ["14.0.0", "1.26.4"]
+
+
+def test_an_added_package_moves_another_to_a_version_that_the_cache_does_not_know(envgen, mirror):
+    envgen(*MAKE, "--pip", "rich")
+    time_passes(mirror)
+    mirror.pip("tables", "1.0", "rich>=14")
+    envgen(*MAKE, "--pip", "rich", "--pip", "tables")
+    assert [package(name).version for name in ("rich", "numpy")] == ["14.0.0", "1.26.4"]
+
+
+def test_the_versions_stay_with_an_empty_cache(envgen, mirror, monkeypatch, tmp_path):
+    envgen(*MAKE)
+    time_passes(mirror)
+    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "empty"))
+    envgen(*MAKE, "--pip", "rich")
+    assert [package(name).version for name in ("rich", "numpy")] == ["14.0.0", "1.26.4"]
+
+
 def test_another_python_keeps_the_other_versions(envgen, mirror):
     envgen(*MAKE, "--conda", "tqdm")
     time_passes(mirror)
