@@ -41,6 +41,7 @@ class Halves:
             conda = self.conda_half()
             supplied = supplied_by(self.job, conda)
             resolver = PipResolver(self.job, python_among(conda), self.conda.scratch, self.held)
+            resolver.trusts_its_cache = self._is_the_same_environment(conda)
             self.progress("resolving the pip packages with uv")
             try:
                 pip = self._pip_half(resolver, supplied)
@@ -50,6 +51,12 @@ class Halves:
                 solution = self._solution(conda, supplied, pip)
                 return self._with_room_for_laggards(resolver, supplied) or solution
         raise Conflict("pip", f"conda and pip could not agree on {listed(self.bounds)}.")
+
+    def _is_the_same_environment(self, conda: list[Locked]) -> bool:
+        """Whether conda's half is that of the earlier lock, but for packages that came or went."""
+        earlier = {package.name: package.exact_spec for package in self.pins.own if package.manager == "conda"}
+        has_moved = any(earlier.get(package.name, package.exact_spec) != package.exact_spec for package in conda)
+        return self.pins.are_a_solution and not has_moved
 
     def conda_half(self) -> list[Locked]:
         """Within the stack's limits, also for the packages that nobody asked conda for."""

@@ -35,6 +35,7 @@ class PipResolver:
         self._needed_whole: set[str] = set()
         # uv asks a source archive for its requirements on envgen's own Python, where an old day's tools may not run.
         self._builds_with_todays_tools = False
+        self.trusts_its_cache = False  # For what the index said of the preferred packages.
         self.obstacles: list[Conflict] = []  # Why packages had to stay years behind.
 
     def resolve(self, supplied: Mapping[str, str], preferred: Sequence[Locked]) -> PipHalf:
@@ -71,7 +72,8 @@ class PipResolver:
     def _with_wheels(self, question: Question) -> list[Locked]:
         """Where a compiled package has stopped making wheels for this machine, its last one spares a compiler."""
         # Offline, uv would pass over an index that it has never read, and take its packages from the next one.
-        kept = None if self.job.indexes else answer_that_moves_nothing(self.ask, question)
+        may_spare_the_index = self.trusts_its_cache and not self.job.indexes
+        kept = answer_that_moves_nothing(self.ask, question) if may_spare_the_index else None
         answer = kept or self.ask(question)
         settled = {package.name for package in question.preferred if package.is_source}
         while name := next((p.name for p in answer.packages if p.is_source and p.name not in settled), None):
