@@ -20,7 +20,7 @@ from envgen.resolve.fleet import every_architecture
 @click.option("--all", "everything", is_flag=True, help="Every architecture.")
 @package_options
 @click.option("--output", type=DIRECTORY, help="Where the folders go.  [default: generated]")
-@click.option("--from", "source", type=click.Path(path_type=Path), help="Repair this file, keeping its other packages.")
+@click.option("--from", "source", type=click.Path(path_type=Path), help="Take what this file or directory needs.")
 @click.option("--no-lock", is_flag=True, help="Write no lockfile. Needs no network.")
 @click.option("--update", is_flag=True, help="Move to the newest packages that fit.")
 @click.option("--update-package", "freed", metavar="NAME", multiple=True, help="Move one package, and what it forces.")
