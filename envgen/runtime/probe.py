@@ -152,12 +152,19 @@ def examine_names(steps: Steps, settings: Observation) -> None:
         steps.run("attributes " + module, probe_names.missing_attributes, names)
 
 
+def examine_simulations(steps: Steps, settings: Observation) -> None:
+    examine_names(steps, dict(settings, attributes={}))
+    steps.run("simulations", probe_names.unmade, settings["gyms"], settings["names"], settings["well_known"])
+
+
 TASKS: Dict[str, Callable[[Steps, Observation], object]] = {
     "inventory": lambda steps, settings: steps.run("inventory", inventory),
     "driver": lambda steps, settings: steps.run("driver", driver),
     "framework": examine_framework,
     "syntax": lambda steps, settings: steps.run("syntax", probe_names.syntax_errors, settings["files"]),
     "names": examine_names,
+    "simulations": examine_simulations,
+    "absent": lambda steps, settings: steps.run("absent", probe_names.absent_modules, settings["modules"]),
 }
 
 

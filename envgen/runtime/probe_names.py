@@ -1,6 +1,8 @@
 """The probe's steps for `verify --from`. They import other people's packages, and never the project's own code."""
 
+import contextlib
 import importlib.machinery
+import importlib.util
 import inspect
 import os
 import sys
@@ -94,6 +96,34 @@ def missing_attributes(names: Dict[str, str]) -> Dict[str, Any]:
         except (Exception, SystemExit) as error:
             _note(failures, name, error)
     return {"failures": failures}
+
+
+def absent_modules(names: List[str]) -> Dict[str, Any]:
+    """To find a top-level module runs none of its code."""
+    absent = []
+    for name in names:
+        with contextlib.suppress(OwnCodeError):
+            if not importlib.util.find_spec(name):
+                absent.append(name)
+    return {"modules": absent}
+
+
+def unmade(gyms: List[str], names: List[str], well_known: List[str]) -> Dict[str, Any]:
+    """A name that no gym has in any version may be of something else, unless it is well known."""
+    failures: Dict[str, Failure] = {}
+    made: Set[str] = set()
+    for gym in map(importlib.import_module, gyms):
+        registry = getattr(gym.envs.registry, "env_specs", gym.envs.registry)  # Later gyms have a plain dict.
+        without_versions = {name.rpartition("-v")[0] for name in registry}
+        for name in names:
+            if name in well_known or name.rpartition("-v")[0] in without_versions:
+                try:
+                    gym.make(name)
+                except (Exception, SystemExit) as error:
+                    _note(failures, name, error)
+                else:
+                    made.add(name)
+    return {"failures": {name: failure for name, failure in failures.items() if name not in made}}
 
 
 def _follow(value: Any, name: str, rest: List[str]) -> None:

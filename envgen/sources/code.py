@@ -13,6 +13,7 @@ from envgen.sources.known import known_packages, prefixes, standard_library
 from envgen.sources.listing import Listing
 from envgen.sources.python_code import Mention, Scanner
 from envgen.sources.readers.notebook import read_notebook
+from envgen.sources.simulations import simulations_in
 from envgen.sources.tree import Tree
 
 MAX_NOTEBOOK_BYTES = 32 * 2**20  # Their outputs hold pictures.
@@ -40,6 +41,8 @@ class Code:
     uses: list[Use] = field(default_factory=list)
     notebooks: list[Listing] = field(default_factory=list)  # What each one installs and states.
     pythons: dict[str, Evidence] = field(default_factory=dict)  # Each that its syntax or its names need at least.
+    gyms: list[str] = field(default_factory=list)  # The modules that it asks for simulations,
+    simulations: dict[str, Evidence] = field(default_factory=dict)  # and the names that it may give them.
     findings: list[Finding] = field(default_factory=list)
 
 
@@ -58,6 +61,8 @@ class _CodeReader:
         self.code = Code()
         self.places: dict[tuple[str, bool, bool, bool], list[Evidence]] = {}
         self.assigned: set[str] = set()
+        self.simulations: dict[str, Evidence] = {}
+        self.own_simulations: set[str] = set()
         self.unparsed: list[Evidence] = []
         self.python_2: list[Evidence] = []
 
@@ -69,7 +74,7 @@ class _CodeReader:
             else:
                 text = read_text(path)
                 lines = dict(enumerate(text.split("\n"), 1))
-                self._note_error(path, scanner.scan(text), None)
+                self._scan(path, scanner, text, None)
         except (EnvgenError, OSError) as error:
             self.unparsed.append(Evidence(str(path), 1, str(error).removeprefix(f"{path}: ")))
             return
@@ -101,6 +106,12 @@ class _CodeReader:
                 and not self.assigned.intersection(prefixes(name)[:-1])
             ):
                 self.code.uses.append(use)
+        makers = [use for use in self.code.uses if use.name in known_packages().gym_makers and not use.guarded]
+        if makers:
+            self.code.gyms = sorted({use.module for use in makers})
+            self.code.simulations = {
+                name: line for name, line in self.simulations.items() if name not in self.own_simulations
+            }
         if self.python_2:
             message = (
                 f"{len(self.python_2)} file(s) hold Python 2, and will not run until they are converted: envgen makes "
@@ -126,16 +137,21 @@ class _CodeReader:
         for cell in read_notebook(document):
             for number, text in zip(cell.lines, cell.source.split("\n"), strict=False):
                 lines[number] = lines.get(number) or text  # A notebook may be written on one line.
-            self._note_error(path, scanner.scan(cell.source, cell.lines), cell.lines)
+            self._scan(path, scanner, cell.source, cell.lines)
         self.code.notebooks.append(listing)
         return lines
 
-    def _note_error(self, path: Path, error: SyntaxError | None, lines: list[int] | None) -> None:
-        if not error:
-            return
-        line = error.lineno or 1
-        if lines:
-            line = lines[min(line, len(lines)) - 1]
+    def _scan(self, path: Path, scanner: Scanner, source: str, lines: list[int] | None) -> None:
+        """`lines` numbers the source's lines in its file."""
+        if error := scanner.scan(source, lines):
+            self._note_error(path, error, scanner.line_in_file(error.lineno or 1))
+        simulations = simulations_in(source)
+        self.own_simulations |= simulations.registered
+        for name, line in simulations.asked_for.items():
+            text = quoted(source.split("\n")[line - 1])
+            self.simulations.setdefault(name, Evidence(str(path), scanner.line_in_file(line), text))
+
+    def _note_error(self, path: Path, error: SyntaxError, line: int) -> None:
         is_python_2 = error.msg.startswith(("Missing parentheses in call", "multiple exception types", "leading zeros"))
         found = self.python_2 if is_python_2 else self.unparsed
         if not found or found[-1].file != str(path):

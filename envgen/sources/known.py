@@ -1,8 +1,9 @@
 """packages.toml as a type: which distribution gives a module, and what else is known of other people's packages."""
 
+import re
 import sys
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -27,6 +28,15 @@ class StandIn:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Simulator:
+    """What gym needs for some of its simulations. packages.toml explains each key."""
+
+    names: str
+    packages: list[str] = field(default_factory=list)
+    by_hand: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
 class KnownPackages:
     """packages.toml explains each key."""
 
@@ -46,7 +56,10 @@ class KnownPackages:
     wheel_pythons: list[str]
     first_wheels: dict[str, list[str]]
     last_wheels: dict[str, dict[str, str]]
+    floors: dict[str, dict[str, str]]
     stand_ins: dict[str, StandIn]
+    gym_makers: list[str]
+    simulators: list[Simulator]
     by_hand: dict[str, str]
     by_use: dict[str, str]
     last_releases: dict[str, str]
@@ -83,6 +96,9 @@ class KnownPackages:
         last = self.last_wheels.get(package, {}).get(short(python))
         return self.has_wheel(package, specifier & (f"<={last}" if last else ""), python)
 
+    def simulator_of(self, simulation: str) -> Simulator | None:
+        return next((one for one in self.simulators if re.fullmatch(one.names, simulation)), None)
+
     def module_of(self, dotted: str) -> str:
         """The part of a name that one distribution gives: `google.protobuf`, or else the first."""
         for prefix in prefixes(dotted):
@@ -96,7 +112,8 @@ def known_packages() -> KnownPackages:
     data = tomllib.loads(Path(__file__).with_name("packages.toml").read_text(encoding="utf-8"))
     by_name = {name.replace("-", "_"): [name] for name in data.pop("same_name").split()}
     stand_ins = {name: StandIn(**table) for name, table in data.pop("stand_ins").items()}
-    return KnownPackages(modules=by_name | data.pop("modules"), stand_ins=stand_ins, **data)
+    simulators = [Simulator(**table) for table in data.pop("simulators")]
+    return KnownPackages(modules=by_name | data.pop("modules"), stand_ins=stand_ins, simulators=simulators, **data)
 
 
 @cache

@@ -76,7 +76,7 @@ class Scanner:
             self._scan_lines(source)
             if not _TYPE_PARAMETERS.search(error.text or ""):
                 return error
-            self.pythons.setdefault(_TYPE_PARAMETERS_PYTHON, self._line_in_file(error.lineno or 1))
+            self.pythons.setdefault(_TYPE_PARAMETERS_PYTHON, self.line_in_file(error.lineno or 1))
         except RecursionError:
             return SyntaxError("it is nested too deeply")
         return None
@@ -121,19 +121,19 @@ class Scanner:
     def _mention(self, name: str, line: int, *, is_import: bool = False, guarded: bool = False) -> None:
         guarded = guarded or self._guarded
         if (name, is_import, guarded) not in self.mentions:
-            line = self._line_in_file(line)
+            line = self.line_in_file(line)
             self.mentions[name, is_import, guarded] = Mention(name, line, is_import, guarded, self._fallback)
 
-    def _line_in_file(self, line: int) -> int:
+    def line_in_file(self, line: int) -> int:
         return self._lines[min(line, len(self._lines)) - 1] if self._lines else line
 
     def _new_syntax(self, node: Any) -> None:
-        self.pythons.setdefault(_SYNTAX[type(node)], self._line_in_file(node.lineno))
+        self.pythons.setdefault(_SYNTAX[type(node)], self.line_in_file(node.lineno))
         self._visit_children(node)
 
     def _note_type_parameters(self, node: Any) -> None:
         if getattr(node, "type_params", None):
-            self.pythons.setdefault(_TYPE_PARAMETERS_PYTHON, self._line_in_file(node.lineno))
+            self.pythons.setdefault(_TYPE_PARAMETERS_PYTHON, self.line_in_file(node.lineno))
 
     def _visit_all(self, nodes: Iterable[Any]) -> None:
         # This loop meets every node, so it is written for speed: ast.NodeVisitor would double the time of a scan.

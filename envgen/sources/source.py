@@ -15,7 +15,7 @@ from envgen.model.versions import requirement_name
 from envgen.sources.code import Code, Use, read_code
 from envgen.sources.files import WHAT_IS_READ, read_file, read_listing
 from envgen.sources.formats import Strength, format_by_name
-from envgen.sources.imports import add_imports, distributions_imported
+from envgen.sources.imports import add_imports, add_simulators, distributions_imported
 from envgen.sources.listing import Entry, LeftOut, Listing
 from envgen.sources.lists import lists_to_read
 from envgen.sources.markers import keep_what_applies
@@ -79,6 +79,7 @@ def _read_tree(matrix: Matrix, path: Path, root: Path, tree: Tree, wanted_platfo
     listing = merge(str(path), witnesses, distributions_imported(code.uses))
     listing.findings += code.findings
     unknown = add_imports(listing, code.uses)
+    add_simulators(listing, code.simulations)
     if unknown:
         listing.findings.append(_unknown_imports(unknown))
     for reason, paths in tree.passed_over.items():

@@ -85,7 +85,7 @@ def test_a_name_that_came_after_the_day_beats_it(envgen):
 
 def test_a_name_that_no_release_for_the_python_has_is_told(envgen):
     commit("2020-03-01", {"train.py": TF1 + "import scipy.sparse\nscipy.sparse.sparray"})
-    assert "scipy.sparse.sparray" in Made(envgen).warning("name-gone")
+    assert "scipy.sparse.sparray" in Made(envgen, options="--gpu rtx3080 --python 3.7").warning("name-gone")
 
 
 def test_a_readme_that_shows_both_builds_means_the_card(envgen):
@@ -383,3 +383,48 @@ def test_old_keras_has_no_sessions_on_tensorflow_2(envgen):
 def test_an_old_pin_gets_the_bound_that_it_forgot(envgen, line, added):
     write({"requirements.txt": f"tensorflow==2.4.4\n{line}"})
     assert Made(envgen).request.pip == (line, *added)
+
+
+@pytest.mark.parametrize(
+    ("name", "listed", "pip", "by_hand"),
+    [
+        ("CartPole-v1", "", ("gym",), ""),
+        ("LunarLanderContinuous-v2", "", ("gym", "box2d", "pygame"), ""),
+        ("LunarLander-v2", "box2d\npygame==2.1.0", ("box2d", "pygame==2.1.0", "gym"), ""),
+        ("Hopper-v4", "", ("gym", "mujoco", "imageio"), ""),
+        ("Hopper-v2", "", ("gym",), "MuJoCo 2.1"),
+        ("ALE/Pong-v5", "", ("gym",), "ROMs"),
+    ],
+)
+def test_a_simulation_that_is_named_in_a_string_gets_its_simulator(envgen, name, listed, pip, by_hand):
+    files = {"settings.py": f"GAME = '{name}'", "train.py": "import torch, gym, settings\ngym.make(settings.GAME)"}
+    commit("2023-06-01", files | {"requirements.txt": f"torch\n{listed}"})
+    made = Made(envgen)
+    assert made.request.pip == pip
+    warning = made.warning("by-hand")
+    assert (by_hand in warning and "settings.py:1" in warning) if by_hand else not warning
+
+
+@pytest.mark.parametrize(
+    ("code", "listed", "expected"),
+    [
+        ("import moviepy.editor", "", "moviepy<2"),
+        ("from moviepy import editor", "moviepy>=1", "moviepy<2,>=1"),
+        ("from moviepy.editor import *", "moviepy==1.0.3", "moviepy==1.0.3"),
+        ("import moviepy.editor", "moviepy>=2", "moviepy>=2"),
+        ("import moviepy\ntry: import moviepy.editor\nexcept ImportError: pass", "", "moviepy"),
+    ],
+)
+def test_a_module_that_was_dropped_bounds_its_package(envgen, code, listed, expected):
+    commit("2025-06-01", {"train.py": f"import torch\n{code}", "requirements.txt": f"torch\n{listed}"})
+    assert Made(envgen).request.pip == (expected,)
+
+
+def test_the_framework_moves_on_until_a_librarys_later_name_can_be_had(envgen):
+    commit("2019-06-01", {"train.py": f"{TF1}import scipy.sparse\n"})
+    assert Made(envgen).stack["tensorflow"] == "2.4.4"
+    commit("2019-06-02", {"train.py": f"{TF1}import scipy.sparse\nscipy.sparse.sparray\n"})
+    made = Made(envgen)
+    assert (made.stack["tensorflow"], made.stack["python"]) == ("2.7.4", "3.9")
+    assert made.request.pip == ("scipy>=1.11",)
+    assert not made.warning("name-gone")

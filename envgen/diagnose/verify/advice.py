@@ -18,6 +18,7 @@ from envgen.model.versions import without_patch
 from envgen.resolve.request import LATEST, Request
 from envgen.sources.history import history_of
 from envgen.sources.known import known_packages, standard_library
+from envgen.sources.merge import same_package
 
 YEAR = timedelta(days=365)
 # What the user has told `make`, and the project's files do not.
@@ -78,6 +79,18 @@ class Advice:
                 return self._adding("conda", *needs)
             return f"Add the package of conda-forge's that has this library:\n{self._with({'conda': ['NAME']})}"
         return self.to_bring_back(lacking_name(failure) or module)
+
+    def to_simulate(self, simulation: str, failure: Step) -> str:
+        """For a name that gym cannot make."""
+        simulator = known_packages().simulator_of(simulation)
+        if "DeprecatedEnv" in failure["kinds"]:
+            return f"Change the name to the version that this gym has. Or: {self._earlier_day}"
+        if simulator and simulator.by_hand:
+            return simulator.by_hand
+        installed = set(map(same_package, self.subject.environment.by_name))
+        if simulator and (lacking := [name for name in simulator.packages if same_package(name) not in installed]):
+            return self._adding("pip", *lacking)
+        return self.to_mend("gym", failure)
 
     def to_bring_back(self, dotted: str) -> str:
         if dotted.partition(".")[0] in standard_library():

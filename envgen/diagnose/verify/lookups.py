@@ -61,6 +61,23 @@ class Lookups:
         while ended_by := self._try(modules):
             modules.remove(ended_by)
 
+    def failed_simulations(self, gyms: list[str], names: list[str]) -> dict[str, Step]:
+        """Of the names that a gym knows, or should know, those that none of them can make. Call `run` first."""
+        gyms = [gym for gym in gyms if not self.failure_of_module(gym)]
+        if not gyms or not names:
+            return {}
+        settings = {
+            # Packages add their simulations when they are imported.
+            "imports": {module: its for module, its in self._imports.items() if not self.failure_of_module(module)},
+            "gyms": gyms,
+            "names": names,
+            "well_known": [name for name in names if known_packages().simulator_of(name)],
+        }
+        steps = self.probe.run("simulations", settings).steps
+        if "failures" not in steps.get("simulations", {}):
+            raise self._lost(next((step for step in steps.values() if "failure" in step), {}))
+        return dict(steps["simulations"]["failures"])
+
     def _compile(self, files: list[Path]) -> None:
         paths = {str(path.absolute()): str(path) for path in files}
         step = self.probe.run("syntax", {"files": list(paths)}).steps.get("syntax", {})

@@ -3,12 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from envgen.diagnose.verify.advice import Advice, lacking_name
 from envgen.diagnose.verify.lookups import Lookups
 from envgen.diagnose.verify.probing import Step
-from envgen.diagnose.verify.subject import Subject
 from envgen.model.codes import VerifyCode
 from envgen.model.findings import Evidence, Finding, Severity
 from envgen.model.text import first_of, shortened
@@ -29,8 +27,7 @@ class Miss:
     is_own: bool = False
 
 
-def findings_for(subject: Subject, project: Path, misses: list[Miss], lookups: Lookups) -> Iterator[Finding]:
-    advice = Advice(subject, project)
+def findings_for(advice: Advice, misses: list[Miss], lookups: Lookups) -> Iterator[Finding]:
     errors = [miss for miss in misses if miss.severity == "error"]
     by_module: dict[str, list[Miss]] = defaultdict(list)
     for miss in errors:
@@ -57,7 +54,7 @@ def _whole_module(advice: Advice, module: str, failure: Step, misses: list[Miss]
     if absent and f"{module}.".startswith(f"{absent}."):
         message = f"The project imports {module}, which is not installed."
         return Finding(VerifyCode.MODULE_MISSING, "error", message, advice.to_install(module), places)
-    message = f"{advice.release_of(module)} is installed, and fails to import: {_error(failure)}"
+    message = f"{advice.release_of(module)} is installed, and fails to import: {error_of(failure)}"
     return Finding(VerifyCode.MODULE_BROKEN, "error", message, advice.to_mend(module, failure), places)
 
 
@@ -69,7 +66,7 @@ def _names_in(advice: Advice, module: str, misses: list[Miss]) -> Iterator[Findi
         if _is_absent(miss):
             absent[advice.to_bring_back(miss.name)].append(miss)
         else:
-            broken[_error(miss.failure)].append(miss)
+            broken[error_of(miss.failure)].append(miss)
     for fix, its in absent.items():
         message = f"{advice.release_of(module)} has no {_names(its)}."
         yield Finding(VerifyCode.NAME_MISSING, "error", message, fix, _places(its))
@@ -115,5 +112,5 @@ def _places(misses: list[Miss]) -> tuple[Evidence, ...]:
     return tuple(by_line[key] for key in sorted(by_line))
 
 
-def _error(failure: Step) -> str:
+def error_of(failure: Step) -> str:
     return shortened(" ".join(failure["error"].split()), SHOWN_ERROR)

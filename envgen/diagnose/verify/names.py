@@ -6,11 +6,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from envgen.diagnose.verify.advice import Advice
 from envgen.diagnose.verify.import_time import Import, Outline, fatal_imports, imports_in, outline_of
 from envgen.diagnose.verify.lookups import Lookups
 from envgen.diagnose.verify.missing import Miss, findings_for
 from envgen.diagnose.verify.own_code import OwnCode
+from envgen.diagnose.verify.own_package import uninstalled_packages
 from envgen.diagnose.verify.probing import Step
+from envgen.diagnose.verify.simulations import unmade_simulations
 from envgen.diagnose.verify.subject import Subject
 from envgen.diagnose.verify.submodules import TopLevel, lines_that_run, not_imported
 from envgen.diagnose.verify.verdicts import Verdict, faulty
@@ -42,7 +45,10 @@ def judge_names(subject: Subject, project: Path) -> Verdict:
     misses = [*imports.misses(lookups), *_misses_among(code.uses, lookups)]
     # A file that does not compile is told of once. What Python 2 imports would only add noise.
     misses = [miss for miss in misses if miss.evidence.file not in lookups.syntax_errors]
-    findings = [*_uncompiled(subject, lookups.syntax_errors), *findings_for(subject, project, misses, lookups)]
+    advice = Advice(subject, project)
+    findings = [*_uncompiled(subject, lookups.syntax_errors), *unmade_simulations(code, lookups, advice)]
+    findings += findings_for(advice, misses, lookups)
+    findings += uninstalled_packages(subject.probe, imports.own, imports.of_its_own)
     found = [use for use in code.uses if not lookups.failure_of_use(use)]
     findings += not_imported(subject.probe, found, imports.files, set(imports.of_others))
     findings += _unread(code.findings, lookups.syntax_errors)
@@ -67,6 +73,7 @@ class _ImportsAtTheTop:
         self.outlines: list[Outline] = []
         self.files: dict[str, TopLevel] = {}
         self.of_others: list[Import] = []
+        self.of_its_own: list[Import] = []
         self.not_in_the_project: set[Import] = set()
         for path in own.tree.code:  # It grows meanwhile.
             statements = self._statements(path)
@@ -90,6 +97,8 @@ class _ImportsAtTheTop:
             self.of_others.append(item)
         elif not [home for home in homes if self.own.has(home, module, item.name.strip("*"))]:
             self.not_in_the_project.add(item)
+        elif not levels:
+            self.of_its_own.append(item)
 
     def misses(self, lookups: Lookups) -> Iterator[Miss]:
         of_others = set(self.of_others)

@@ -39,7 +39,7 @@ class OwnCode:
 
     def _may_be_on_the_path(self, home: Path, importer: Path, is_well_known: bool) -> bool:
         """That is the folder of whichever script is run, and those that the project adds."""
-        if home in (self.root, self.root / "src") or home.resolve() in _python_path():
+        if home in (self.root, self.root / "src") or home.resolve() in python_path():
             return True
         is_above = importer.resolve().is_relative_to(home.resolve())
         if is_well_known:
@@ -89,7 +89,7 @@ class OwnCode:
         return module
 
 
-def _python_path() -> list[Path]:
+def python_path() -> list[Path]:
     return [Path(folder).resolve() for folder in os.environ.get("PYTHONPATH", "").split(os.pathsep) if folder]
 
 

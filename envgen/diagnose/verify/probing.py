@@ -21,7 +21,7 @@ PROBE = resources.PACKAGE / "runtime" / "probe.py"
 DEFAULT_SECONDS = 90
 # An import may have to compile all of a framework's Python files first, on a network disk.
 LONG_SECONDS = 300
-LONG_STEPS = ("others", "load", "libraries", "training", "compiled", "import", "attributes")
+LONG_STEPS = ("others", "load", "libraries", "training", "compiled", "import", "attributes", "simulations")
 # Users are told that compiling PTX can take half an hour. It happens in whichever step first needs a kernel.
 JIT_SECONDS = 3600
 JIT_STEPS = ("register", "first_operation", "agreement", "training", "compiled")
@@ -34,7 +34,8 @@ VARIABLES = {
 }
 # The probe's own operations are written for the framework as it is. A project's names are seen as its code sees them.
 # They need no card, and some libraries compute when they are imported.
-TASK_VARIABLES = {"framework": {"ENVGEN_TF1": "0"}, "names": {"JAX_PLATFORMS": "cpu"}}
+_NO_CARD = {"JAX_PLATFORMS": "cpu"}
+TASK_VARIABLES = {"framework": {"ENVGEN_TF1": "0"}, "names": _NO_CARD, "simulations": _NO_CARD}
 _DOING = {
     "others": "importing the other frameworks",
     "load": "importing",

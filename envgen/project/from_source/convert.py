@@ -26,6 +26,11 @@ from envgen.sources.listing import Listing
 from envgen.sources.markers import keep_what_applies
 from envgen.sources.source import Source
 
+HOW_TO_INSTALL_ITSELF = (
+    "In the activated environment, beside its setup.py or pyproject.toml, run:\n"
+    "python -m pip install --no-deps --editable ."
+)
+
 
 def convert(
     matrix: Matrix, source: Source, given: Request, *, infer_day: bool, lacking: dict[str, set[Version]] | None = None
@@ -154,8 +159,4 @@ def _tell_of_the_rest(listing: Listing, account: Account) -> None:
 def _own_package_is_left_out(name: str) -> Finding:
     """`--editable` would hold the package to the very versions that envgen may have had to change."""
     message = f"The project's own package, {name}, is not installed. A script in another directory may not find it."
-    fix = (
-        "In the activated environment, beside its setup.py or pyproject.toml, run:\n"
-        "python -m pip install --no-deps --editable ."
-    )
-    return Finding(SourceCode.LEFT_OUT, "note", message, fix)
+    return Finding(SourceCode.LEFT_OUT, "note", message, HOW_TO_INSTALL_ITSELF)

@@ -54,7 +54,11 @@ class Fit:
         made_for = self.made_for_the_stack(package)
         if made_for and not any(can_meet(specifier, releases) for releases in made_for):
             return False
-        has_wheel = known_packages().runs_on(package, specifier, self.choice.python)
+        for release, requirement in known_packages().floors.get(package, {}).items():
+            if not self.allows("pip", requirement):
+                specifier &= f"<{release}"
+                break
+        has_wheel = can_meet(specifier) and known_packages().runs_on(package, specifier, self.choice.python)
         return has_wheel and self.allows("pip", f"{package}{specifier}")
 
     def lost_in_libraries(self, source: Source) -> list[UsedName]:

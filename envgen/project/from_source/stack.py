@@ -25,12 +25,13 @@ class _Faults(NamedTuple):
 
     needs_jit: bool
     is_unproven: bool
+    lost_names: int  # Of other libraries, whose right releases cannot stand beside it.
     clashes: int  # With the source's other bounds.
 
 
 class StackChooser:
     def __init__(self, matrix: Matrix, source: Source, given: Request) -> None:
-        self.matrix, self.given = matrix, given
+        self.matrix, self.source, self.given = matrix, source, given
         self.listing, self.known = source.listing, known_packages()
         self.library_ranges = library_ranges(source)
 
@@ -79,6 +80,7 @@ class StackChooser:
         return _Faults(
             needs_jit=fit.choice.allow_jit,
             is_unproven=any(build.unproven for build in fit.choice.builds) and not takes_the_nearest,
+            lost_names=0 if takes_the_nearest else len(fit.lost_in_libraries(self.source)),
             clashes=0 if has_moved or takes_the_nearest else self._clashes(fit),
         )
 

@@ -204,3 +204,83 @@ def test_with_tf1_names_are_seen_as_the_code_will_see_them(looked_up, stand_in):
     shutil.copy(resources.PACKAGE / "runtime" / "tf1.py", site_of(stand_in))
     write(site_of(stand_in), {"tf1.pth": "import tf1\n"})
     assert [error for error in errors(looked_up(files)) if error[1:]] == [("name-missing", "train.py:3")]
+
+
+GYM = {
+    "gym/__init__.py": """
+from . import envs
+class DeprecatedEnv(Exception): pass
+def make(name):
+    if name not in envs.IDS:
+        raise (DeprecatedEnv if name.startswith("Pendulum") else KeyError)(name)
+    __import__(envs.IDS[name])
+""",
+    "gym/envs.py": """
+IDS = {"CartPole-v1": "math", "Pendulum-v1": "math", "Hopper-v2": "mujoco_py", "LunarLander-v2": "Box2D"}
+registry = IDS
+""",
+}
+
+
+@pytest.mark.parametrize("registry", ["IDS", "type('Registry', (), {'env_specs': IDS})"], ids=["dict", "object"])
+@pytest.mark.parametrize(
+    ("code", "fix"),
+    [
+        ("gym.make('Hopper-v2')", "--pip mujoco-py"),
+        ("def run(name='LunarLander-v2'): gym.make(name)", "--pip box2d --pip pygame"),
+        ("gym.make('Pendulum-v0')", "Change the name"),
+        ("gym.make('PongNoFrameskip-v4')", "ROMs"),
+        ("gym.make('CartPole-v1')", None),
+        ("gym.make('Maze-v1'), print('resnet-v2')", None),
+        ("gym.make(input()) if input() == 'Hopper-v2' else {'LunarLander-v2': 1}", None),
+        ("register(id='Pendulum-v7'), gym.make('Pendulum-v7')", None),
+        ("print('Hopper-v2')", None),
+    ],
+)
+def test_a_simulation_that_gym_cannot_make(looked_up, stand_in, registry, code, fix):
+    envs = GYM["gym/envs.py"].replace("registry = IDS", f"registry = {registry}")
+    install(stand_in, "gym-0.26.2", GYM | {"gym/envs.py": envs})
+    findings = looked_up({"train.py": f"import gym\n{code}\n"})
+    assert errors(findings) == [("simulation-missing", "train.py:2")] * bool(fix)
+    assert not fix or fix in findings[0]["fix"]
+
+
+def test_a_simulation_that_another_package_adds_to_gym(looked_up, stand_in):
+    install(stand_in, "gym-0.26.2", GYM)
+    install(stand_in, "mazes-1.0", {"mazes.py": "import gym\ngym.envs.IDS['Maze-v1'] = 'maze_engine'"})
+    findings = looked_up({"train.py": "import gym, mazes\ngym.make('Maze-v1')\n"})
+    assert errors(findings) == [("simulation-missing", "train.py:2")]
+    assert "maze_engine" in findings[0]["message"]
+
+
+LAB = {
+    "setup.py": "",
+    "lab/__init__.py": "raise SystemExit('it ran')",
+    "lab/nets.py": "",
+    "lab/fit.py": "import lab.nets",
+}
+
+
+@pytest.mark.parametrize(
+    ("files", "stranded"),
+    [
+        ({}, ["lab/fit.py"]),
+        ({"main.py": "import lab.fit"}, []),
+        ({"main.py": "import lab.fit", "scripts/plot.py": "from lab import nets"}, ["scripts/plot.py"]),
+        ({"lab/fit.py": "import sys\nsys.path.append('..')\nimport lab.nets"}, []),
+        ({"lab/fit.py": "from . import nets"}, []),
+    ],
+)
+def test_scripts_that_need_the_projects_own_package_installed(looked_up, files, stranded):
+    findings = looked_up(LAB | files)
+    assert [place["file"] for finding in findings for place in finding["evidence"]] == stranded
+    assert all("pip install --no-deps --editable ." in finding["fix"] for finding in findings)
+
+
+@pytest.mark.parametrize("how", ["editable", "copy", "PYTHONPATH"])
+def test_an_own_package_that_python_can_find(looked_up, stand_in, monkeypatch, how):
+    if how == "PYTHONPATH":
+        monkeypatch.setenv("PYTHONPATH", ".")
+    else:
+        write(site_of(stand_in), {"lab.pth": str(Path.cwd())} if how == "editable" else LAB)
+    assert looked_up(LAB) == []
