@@ -118,7 +118,9 @@ def unmade(gyms: List[str], names: List[str], well_known: List[str]) -> Dict[str
         for name in names:
             if name in well_known or name.rpartition("-v")[0] in without_versions:
                 try:
-                    gym.make(name)
+                    simulation = gym.make(name)
+                    simulation.reset()
+                    simulation.step(simulation.action_space.sample())
                 except (Exception, SystemExit) as error:
                     _note(failures, name, error)
                 else:

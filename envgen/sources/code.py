@@ -13,7 +13,7 @@ from envgen.sources.known import known_packages, prefixes, standard_library
 from envgen.sources.listing import Listing
 from envgen.sources.python_code import Mention, Scanner
 from envgen.sources.readers.notebook import read_notebook
-from envgen.sources.simulations import simulations_in
+from envgen.sources.simulations import simulations_in, steps_in
 from envgen.sources.tree import Tree
 
 MAX_NOTEBOOK_BYTES = 32 * 2**20  # Their outputs hold pictures.
@@ -43,6 +43,7 @@ class Code:
     pythons: dict[str, Evidence] = field(default_factory=dict)  # Each that its syntax or its names need at least.
     gyms: list[str] = field(default_factory=list)  # The modules that it asks for simulations,
     simulations: dict[str, Evidence] = field(default_factory=dict)  # and the names that it may give them.
+    steps: dict[int, Evidence] = field(default_factory=dict)  # By the number of values that it takes from one.
     findings: list[Finding] = field(default_factory=list)
 
 
@@ -145,11 +146,16 @@ class _CodeReader:
         """`lines` numbers the source's lines in its file."""
         if error := scanner.scan(source, lines):
             self._note_error(path, error, scanner.line_in_file(error.lineno or 1))
+
+        def evidence(line: int) -> Evidence:
+            return Evidence(str(path), scanner.line_in_file(line), quoted(source.split("\n")[line - 1]))
+
+        for count, line in steps_in(source).items():
+            self.code.steps.setdefault(count, evidence(line))
         simulations = simulations_in(source)
         self.own_simulations |= simulations.registered
         for name, line in simulations.asked_for.items():
-            text = quoted(source.split("\n")[line - 1])
-            self.simulations.setdefault(name, Evidence(str(path), scanner.line_in_file(line), text))
+            self.simulations.setdefault(name, evidence(line))
 
     def _note_error(self, path: Path, error: SyntaxError, line: int) -> None:
         is_python_2 = error.msg.startswith(("Missing parentheses in call", "multiple exception types", "leading zeros"))

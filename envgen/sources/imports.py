@@ -2,16 +2,13 @@
 
 from collections.abc import Mapping
 
-from packaging.specifiers import SpecifierSet
-
 from envgen.model.codes import SourceCode
 from envgen.model.findings import Evidence, Finding
-from envgen.model.specs import can_meet
 from envgen.model.text import first_of
 from envgen.model.versions import requirement_name
 from envgen.sources.code import Use
 from envgen.sources.known import is_named_after, known_packages, prefixes
-from envgen.sources.listing import Entry, LeftOut, Listing, joint_specifier
+from envgen.sources.listing import Entry, LeftOut, Listing
 from envgen.sources.merge import same_package
 
 
@@ -33,7 +30,6 @@ def distributions_for(use: Use) -> list[str]:
 def add_imports(listing: Listing, uses: list[Use]) -> dict[str, Use]:
     """Adds what is imported and not listed. Returns the modules that nobody is known to give."""
     known = known_packages()
-    _add_last_releases(listing, uses)
     listed = {same_package(entry.name) for entry in listing.find(["*"])}
     unknown: dict[str, Use] = {}
     # A name such as cv2.imshow chooses among its module's distributions, so those come first.
@@ -41,7 +37,7 @@ def add_imports(listing: Listing, uses: list[Use]) -> dict[str, Use]:
         for name in distributions_for(use):
             if same_package(name) not in listed:
                 listed.add(same_package(name))
-                listing.entries.append(_entry_for(name, use.evidence))
+                listing.entries.append(_entry_for(name, use.evidence[0]))
         is_unknown = use.is_import and use.module not in known.modules
         if is_unknown and not any(is_named_after(name, use.module) for name in listed):
             unknown.setdefault(use.module, use)
@@ -65,34 +61,14 @@ def add_simulators(listing: Listing, simulations: Mapping[str, Evidence]) -> Non
         for package in simulator.packages:
             if same_package(package) not in listed:
                 listed.add(same_package(package))
-                listing.entries.append(_entry_for(package, (line,)))
+                listing.entries.append(_entry_for(package, line))
     for fix, names in by_hand.items():
         message = f"The code names {first_of(names)}, for which gym may need more than this lock can bring."
         listing.findings.append(Finding(SourceCode.BY_HAND, "warning", message, fix, (simulations[names[0]],)))
 
 
-def _add_last_releases(listing: Listing, uses: list[Use]) -> None:
-    """Bounds each package of which the code imports a part that was dropped, unless a list rules those releases out."""
-    known = known_packages()
-    for use in uses:
-        bound = next((known.last_releases[name] for name in prefixes(use.name) if name in known.last_releases), "")
-        if not bound or use.guarded:
-            continue
-        distribution = known.modules[use.module][0]
-        so_far = joint_specifier(listing.find([distribution]))
-        if can_meet(so_far, bound) and can_meet(so_far, bound.replace("<", ">=")):
-            listing.entries.append(_entry_for(distribution, use.evidence, bound))
-
-
-def _entry_for(distribution: str, evidence: tuple[Evidence, ...], bound: str = "") -> Entry:
-    return Entry(
-        name=distribution,
-        manager="pip",
-        specifier=SpecifierSet(bound),
-        text=distribution + bound,
-        imported=True,
-        evidence=evidence[:1],
-    )
+def _entry_for(distribution: str, line: Evidence) -> Entry:
+    return Entry(name=distribution, manager="pip", text=distribution, imported=True, evidence=(line,))
 
 
 def _needed(uses: list[Use]) -> list[Use]:

@@ -35,6 +35,7 @@ class Entry:
     stated: bool = False  # A sentence or an image tells of it, and no line installs it.
     advised: bool = False  # It is from a README or a notebook, and not from a list that is meant to be installed.
     imported: bool = False  # Nothing lists it, but the code imports it.
+    needed_for: str = ""  # What in the code sets this bound, where no list does.
     exported: bool = False  # It is from an export or a lock among the files of a directory.
     group: str = ""  # The extra or group that it belongs to, if it is optional.
     evidence: tuple[Evidence, ...] = ()

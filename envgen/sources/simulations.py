@@ -1,4 +1,4 @@
-"""The simulations that code asks gym for by a name in a string, such as "HalfCheetah-v2". No import shows them."""
+"""What code asks of gym that no import shows: simulations by a name such as "HalfCheetah-v2", and their steps."""
 
 import ast
 import re
@@ -9,6 +9,8 @@ from envgen.sources.python_code import parse_python
 
 _NAME = re.compile(r"(\w+/)?[A-Za-z][\w-]*-v\d+")
 _END_OF_A_NAME = re.compile(r"-v\d+['\"]")
+_UNPACKED_STEP = re.compile(r"(?P<targets>[\w.\s,]+)=\s*[\w.]*env\w*\.step\(", re.IGNORECASE)
+_LONGEST_LINE = 500
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,16 @@ def simulations_in(source: str) -> Simulations:
         elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("register"):
             registered.update(_names_among(ast.walk(node)))
     return Simulations(_names_among(node for node in nodes if node not in only_tested), registered)
+
+
+def steps_in(source: str) -> dict[int, int]:
+    """For each number of values that a line takes, as in `state, reward, done, info = env.step(action)`, a line."""
+    steps: dict[int, int] = {}
+    if ".step(" in source:
+        for number, line in enumerate(source.split("\n"), 1):
+            if ".step(" in line and (step := _UNPACKED_STEP.match(line[:_LONGEST_LINE])):
+                steps.setdefault(step["targets"].count(",") + 1, number)
+    return steps
 
 
 def _names_among(nodes: Iterable[ast.AST]) -> dict[str, int]:

@@ -12,6 +12,7 @@ from envgen.model.codes import SourceCode
 from envgen.model.findings import EnvgenError, Evidence, Finding
 from envgen.model.text import command_line, listed
 from envgen.model.versions import requirement_name
+from envgen.sources.bounds import add_bounds
 from envgen.sources.code import Code, Use, read_code
 from envgen.sources.files import WHAT_IS_READ, read_file, read_listing
 from envgen.sources.formats import Strength, format_by_name
@@ -78,6 +79,7 @@ def _read_tree(matrix: Matrix, path: Path, root: Path, tree: Tree, wanted_platfo
             keep_what_applies(witness.listing, matrix.platforms[wanted_platform], None)
     listing = merge(str(path), witnesses, distributions_imported(code.uses))
     listing.findings += code.findings
+    add_bounds(listing, code)
     unknown = add_imports(listing, code.uses)
     add_simulators(listing, code.simulations)
     if unknown:

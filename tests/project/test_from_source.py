@@ -400,7 +400,7 @@ def test_a_simulation_that_is_named_in_a_string_gets_its_simulator(envgen, name,
     files = {"settings.py": f"GAME = '{name}'", "train.py": "import torch, gym, settings\ngym.make(settings.GAME)"}
     commit("2023-06-01", files | {"requirements.txt": f"torch\n{listed}"})
     made = Made(envgen)
-    assert made.request.pip == pip
+    assert set(made.request.pip) == {*pip, "numpy<2"}
     warning = made.warning("by-hand")
     assert (by_hand in warning and "settings.py:1" in warning) if by_hand else not warning
 
@@ -418,6 +418,24 @@ def test_a_simulation_that_is_named_in_a_string_gets_its_simulator(envgen, name,
 def test_a_module_that_was_dropped_bounds_its_package(envgen, code, listed, expected):
     commit("2025-06-01", {"train.py": f"import torch\n{code}", "requirements.txt": f"torch\n{listed}"})
     assert Made(envgen).request.pip == (expected,)
+
+
+@pytest.mark.parametrize(
+    ("steps", "listed", "expected", "is_contradicted"),
+    [
+        ("state, reward, done, _ = self.env.step(0)", "", "gym<0.26", False),
+        ("state, reward, done, _ = env.step(0)", "gym==0.21.0", "gym==0.21.0", False),
+        ("state, reward, done, _ = env.step(0)", "gym==0.26.2", "gym==0.26.2", True),
+        ("state, reward, done, cut, _ = env.step(0)", "", "gym", False),
+        ("a, b, c, d, e = env.step(0)\na, b, c, d = wrapped_env.step(0)", "", "gym", False),
+        ("# a, b, c, d = env.step(0)\na, b, c, d = optimizer.step(0)", "", "gym", False),
+    ],
+)
+def test_the_values_taken_from_a_step_choose_the_gym(envgen, steps, listed, expected, is_contradicted):
+    commit("2023-06-01", {"train.py": f"import torch, gym\ngym.make\n{steps}", "requirements.txt": f"torch\n{listed}"})
+    made = Made(envgen)
+    assert expected in made.request.pip
+    assert ('--pip "gym<0.26"' in made.warning("contradiction")) == is_contradicted
 
 
 def test_the_framework_moves_on_until_a_librarys_later_name_can_be_had(envgen):

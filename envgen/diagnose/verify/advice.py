@@ -63,20 +63,20 @@ class Advice:
         if module in FRAMEWORKS:
             return self._setting(module, LATEST)
         if module in known.modules:
-            return self._adding("pip", known.modules[module][0])
+            return self.adding("pip", known.modules[module][0])
         return f"envgen does not guess which package gives {module}. Once you know:\n{self._with({'pip': ['NAME']})}"
 
     def to_mend(self, module: str, failure: Step) -> str:
         """For a package that fails for want of something else."""
         absent, known = failure.get("absent_module") or "", known_packages()
         if absent in known.modules and not self._version_of(absent):
-            return self._adding("pip", known.modules[absent][0])
+            return self.adding("pip", known.modules[absent][0])
         if "libcuda.so" in failure["error"]:
             return "It needs the NVIDIA driver even to import. Verify on a machine that has one."
         if _SYSTEM_LIBRARY.search(failure["error"]):
             package = known.modules.get(module, [module])[0]
             if needs := [name for table in known.system.values() for name in table.get(package, ())]:
-                return self._adding("conda", *needs)
+                return self.adding("conda", *needs)
             return f"Add the package of conda-forge's that has this library:\n{self._with({'conda': ['NAME']})}"
         return self.to_bring_back(lacking_name(failure) or module)
 
@@ -89,7 +89,7 @@ class Advice:
             return simulator.by_hand
         installed = set(map(same_package, self.subject.environment.by_name))
         if simulator and (lacking := [name for name in simulator.packages if same_package(name) not in installed]):
-            return self._adding("pip", *lacking)
+            return self.adding("pip", *lacking)
         return self.to_mend("gym", failure)
 
     def to_bring_back(self, dotted: str) -> str:
@@ -102,7 +102,7 @@ class Advice:
         where = f"It is in {name.distribution} {name.describe()}."
         if name.distribution in FRAMEWORKS:  # Which release suits the card too is for `make` to say.
             return f"{where} This chooses by the names that the code uses:\n{self._make({})}"
-        return f"{where}\n{self._adding('pip', name.distribution + _nearest(name, version))}"
+        return f"{where}\n{self.adding('pip', name.distribution + _nearest(name, version))}"
 
     def all_at_once(self) -> str:
         """Each `make` forgets the options of the last. Empty where the answers so far have named just one package."""
@@ -140,7 +140,7 @@ class Advice:
             return f"{advice}\n{self._setting('as_of', str(as_of - YEAR))}"
         return f"Take the packages of a day on which the code worked:\n{self._setting('as_of', 'YYYY-MM-DD')}"
 
-    def _adding(self, manager: str, *specs: str) -> str:
+    def adding(self, manager: str, *specs: str) -> str:
         self._named[manager] += [spec for spec in specs if spec not in self._named[manager]]
         return self._with({manager: list(specs)})
 

@@ -13,7 +13,7 @@ from envgen.diagnose.verify.missing import Miss, findings_for
 from envgen.diagnose.verify.own_code import OwnCode
 from envgen.diagnose.verify.own_package import uninstalled_packages
 from envgen.diagnose.verify.probing import Step
-from envgen.diagnose.verify.simulations import unmade_simulations
+from envgen.diagnose.verify.simulations import longer_steps, unmade_simulations
 from envgen.diagnose.verify.subject import Subject
 from envgen.diagnose.verify.submodules import TopLevel, lines_that_run, not_imported
 from envgen.diagnose.verify.verdicts import Verdict, faulty
@@ -47,6 +47,7 @@ def judge_names(subject: Subject, project: Path) -> Verdict:
     misses = [miss for miss in misses if miss.evidence.file not in lookups.syntax_errors]
     advice = Advice(subject, project)
     findings = [*_uncompiled(subject, lookups.syntax_errors), *unmade_simulations(code, lookups, advice)]
+    findings += longer_steps(code, advice)
     findings += findings_for(advice, misses, lookups)
     findings += uninstalled_packages(subject.probe, imports.own, imports.of_its_own)
     found = [use for use in code.uses if not lookups.failure_of_use(use)]

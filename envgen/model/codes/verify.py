@@ -28,7 +28,7 @@ class VerifyCode(Code):
     MODULE_MISSING = "module-missing", "The project imports a module that is not installed"
     MODULE_BROKEN = "module-broken", "The project imports a module that is installed, and fails to import"
     NAME_MISSING = "name-missing", "The project uses a name that the installed release does not have"
-    SIMULATION_MISSING = "simulation-missing", "The project names a simulation that gym cannot make"
+    SIMULATION_MISSING = "simulation-missing", "gym cannot run a simulation as the project asks for it"
     ALL_CHANGES = "all-changes", "One command for all the packages that the other findings name"
     OWN_MODULE_MISSING = "own-module-missing", "The project imports a module or name of its own that it will not find"
     SYNTAX_UNSUPPORTED = "syntax-unsupported", "The environment's Python cannot compile a file of the project"

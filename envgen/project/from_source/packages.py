@@ -124,8 +124,11 @@ class Carrier:
             where = f" from {spelling.manager}" if entry.manager != spelling.manager else ""
             self.account.change(f"{entry.text} -> {spelling.text}{where}", entry.evidence)
         if not changed and self.source.uses:
-            grounds = ", which is imported" if entries[0].imported else ""
-            self.account.take(spelling.text + grounds, entries[0].evidence)
+            if bound := next((entry for entry in reversed(entries) if entry.needed_for), None):
+                self.account.take(f"{spelling.text}, for {bound.needed_for}", bound.evidence)
+            else:
+                grounds = ", which is imported" if entries[0].imported else ""
+                self.account.take(spelling.text + grounds, entries[0].evidence)
 
     def _within_names(self, entry: Entry, spelling: Spelling) -> str:
         """The same requirement, held to the releases that have the names which the code uses."""

@@ -208,15 +208,18 @@ def test_with_tf1_names_are_seen_as_the_code_will_see_them(looked_up, stand_in):
 
 GYM = {
     "gym/__init__.py": """
+from unittest.mock import Mock
 from . import envs
 class DeprecatedEnv(Exception): pass
 def make(name):
     if name not in envs.IDS:
         raise (DeprecatedEnv if name.startswith("Pendulum") else KeyError)(name)
     __import__(envs.IDS[name])
+    return Mock(**{"step.side_effect": RuntimeError("no floor") if name == "Cliff-v0" else None})
 """,
     "gym/envs.py": """
 IDS = {"CartPole-v1": "math", "Pendulum-v1": "math", "Hopper-v2": "mujoco_py", "LunarLander-v2": "Box2D"}
+IDS["Cliff-v0"] = "math"
 registry = IDS
 """,
 }
@@ -230,6 +233,9 @@ registry = IDS
         ("def run(name='LunarLander-v2'): gym.make(name)", "--pip box2d --pip pygame"),
         ("gym.make('Pendulum-v0')", "Change the name"),
         ("gym.make('PongNoFrameskip-v4')", "ROMs"),
+        ("gym.make('Cliff-v0')", "--as-of"),
+        ("state, reward, done, _ = gym_env.step(0); gym.make", '--pip "gym<0.26"'),
+        ("state, reward, done, cut, _ = env.step(0); gym.make", None),
         ("gym.make('CartPole-v1')", None),
         ("gym.make('Maze-v1'), print('resnet-v2')", None),
         ("gym.make(input()) if input() == 'Hopper-v2' else {'LunarLander-v2': 1}", None),
