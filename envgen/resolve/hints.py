@@ -179,9 +179,12 @@ def _loosened(resolver: Resolver) -> list[Request]:
     if in_wsl := under_wsl(resolver):
         looser["platform"] = in_wsl.platform
     looser |= {key: () for key in ("pip", "conda") if getattr(request, key)}
+    if request.editable and not request.groups:  # What a group's directories need cannot be told apart here.
+        looser["editable"] = ()
     for size in range(1, len(looser) + 1):
         for keys in combinations(looser, size):
-            other = resolver.on(request.having({key: looser[key] for key in keys}))
+            loose = request.having({key: looser[key] for key in keys})
+            other = resolver.on(replace(loose, own_packages=()) if "editable" in keys else loose)
             if not other.best:
                 continue
             for name in FRAMEWORKS.keys() & keys:

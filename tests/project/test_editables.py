@@ -87,6 +87,13 @@ def test_a_conflict_names_the_package_and_its_hint_works(envgen, requires, more,
     envgen(*shlex.split(error["fix"].splitlines()[0])[1:])
 
 
+def test_where_no_release_suits_the_package_the_hint_keeps_the_card(envgen):
+    package("tensorflow<2")
+    [error] = envgen.json(*MAKE, "--editable", ".", status=1)["findings"]
+    assert error["fix"].startswith("envgen make --gpu rtx3080") and "--editable" not in error["fix"]
+    envgen(*shlex.split(error["fix"])[1:])
+
+
 def test_packages_of_one_project_are_not_looked_for_on_an_index(envgen):
     package("core[fast]", more='[tool.uv.sources]\nother = {path = "other"}')
     package("tqdm", path="libs/core", name="core", more='optional-dependencies = {fast = ["rich"]}')
