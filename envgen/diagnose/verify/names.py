@@ -94,12 +94,13 @@ class _ImportsAtTheTop:
         module = item.module.lstrip(".")
         levels = len(item.module) - len(module)
         homes = list(path.resolve().parents[levels - 1 : levels]) if levels else self.own.homes(item.dotted, path)
-        if not homes and not levels:
-            self.of_others.append(item)
-        elif not [home for home in homes if self.own.has(home, module, item.name.strip("*"))]:
-            self.not_in_the_project.add(item)
-        elif not levels:
+        having = [home for home in homes if self.own.has(home, module, item.name.strip("*"))]
+        if having:
             self.of_its_own.append(item)
+        elif not levels and all(self.own.may_be_a_namesake(item.dotted, home) for home in homes):
+            self.of_others.append(item)
+        else:
+            self.not_in_the_project.add(item)
 
     def misses(self, lookups: Lookups) -> Iterator[Miss]:
         of_others = set(self.of_others)

@@ -26,8 +26,7 @@ class OwnCode:
     def homes(self, dotted: str, importer: Path) -> list[Path]:
         """The project's folders from which that import may be answered. Empty where only the environment can."""
         top, *rest = dotted.split(".")
-        known = known_packages()
-        is_well_known = top in standard_library() or known.module_of(dotted) in known.modules
+        is_well_known = _is_well_known(dotted)
         homes = []
         for module in self.tree.modules.get(top, []):
             is_plain_folder = module.is_dir() and not _is_package(module)
@@ -36,6 +35,11 @@ class OwnCode:
             if module != importer and self._may_be_on_the_path(module.parent, importer, is_well_known):
                 homes.append(module.parent)
         return homes
+
+    def may_be_a_namesake(self, dotted: str, home: Path) -> bool:
+        """A plain folder inside a package may be a part of that, and then its typing.py hides nothing."""
+        above = [folder for folder in home.parents if folder.is_relative_to(self.root)]
+        return _is_well_known(dotted) and any(map(_is_package, above))
 
     def _may_be_on_the_path(self, home: Path, importer: Path, is_well_known: bool) -> bool:
         """That is the folder of whichever script is run, and those that the project adds."""
@@ -87,6 +91,11 @@ class OwnCode:
                 self._known.add(source)
                 self.tree.code.append(source)
         return module
+
+
+def _is_well_known(dotted: str) -> bool:
+    known = known_packages()
+    return dotted.partition(".")[0] in standard_library() or known.module_of(dotted) in known.modules
 
 
 def python_path() -> list[Path]:

@@ -20,7 +20,8 @@ def uninstalled_packages(probe: Probe, own: OwnCode, imports: Sequence[Import]) 
         return
     by_package: dict[str, list[Import]] = defaultdict(list)
     for item in imports:
-        by_package[item.module.partition(".")[0]].append(item)
+        if not item.module.startswith("."):
+            by_package[item.module.partition(".")[0]].append(item)
     stranded = {package: found for package, its in by_package.items() if (found := _out_of_reach(own, package, its))}
     if not stranded:
         return

@@ -290,3 +290,12 @@ def test_an_own_package_that_python_can_find(looked_up, stand_in, monkeypatch, h
     else:
         write(site_of(stand_in), {"lab.pth": str(Path.cwd())} if how == "editable" else LAB)
     assert looked_up(LAB) == []
+
+
+@pytest.mark.parametrize(
+    ("folder", "name", "code"),
+    [("lab/_src", "Optional", None), ("lab/_src", "Gone", "name-missing"), ("tools", "Optional", "own-module-missing")],
+)
+def test_a_namesake_of_a_standard_module_hides_it_only_among_scripts(looked_up, folder, name, code):
+    files = {"lab/__init__.py": "", f"{folder}/typing.py": "", f"{folder}/fit.py": f"from typing import {name}"}
+    assert errors(looked_up(files)) == [(code, f"{folder}/fit.py:1")] * bool(code)
