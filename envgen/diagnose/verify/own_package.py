@@ -18,11 +18,12 @@ def uninstalled_packages(probe: Probe, own: OwnCode, imports: Sequence[Import]) 
     """`imports` are those of the project's own modules."""
     if not _is_installable(own):
         return
-    by_package: dict[str, list[Import]] = defaultdict(list)
+    imported = {part for item in imports for part in item.dotted.split(".")} | {"__init__"}
+    stranded: dict[str, list[Import]] = defaultdict(list)
     for item in imports:
-        if not item.module.startswith("."):
-            by_package[item.module.partition(".")[0]].append(item)
-    stranded = {package: found for package, its in by_package.items() if (found := _out_of_reach(own, package, its))}
+        is_in_a_script = Path(item.evidence.file).stem not in imported
+        if is_in_a_script and _is_out_of_reach(own, item):
+            stranded[item.module.partition(".")[0]].append(item)
     if not stranded:
         return
     for package in probe.run("absent", {"modules": list(stranded)}).steps.get("absent", {}).get("modules", ()):
@@ -38,16 +39,10 @@ def _is_installable(own: OwnCode) -> bool:
     return (own.root / "setup.py").is_file() or any(one in own.text_of(own.root / "pyproject.toml") for one in tables)
 
 
-def _out_of_reach(own: OwnCode, package: str, imports: Sequence[Import]) -> list[Import]:
-    """Those of one package's imports that may stand in a script in another directory."""
-    home = next((home for home in (own.root, own.root / "src") if (home / package / "__init__.py").is_file()), None)
-    if not home or home.resolve() in python_path():
-        return []
-    files = {item: Path(item.evidence.file) for item in imports}
-    is_run_from_home = any(file.parent == home for file in files.values())
-    found = []
-    for item, file in files.items():
-        is_library = is_run_from_home and file.is_relative_to(home / package)
-        if own.homes(item.dotted, file) == [home] and file.parent != home and not is_library:
-            found.append(item)
-    return [item for item in found if "sys.path" not in own.text_of(files[item])]
+def _is_out_of_reach(own: OwnCode, item: Import) -> bool:
+    """Whether it is of a package that an install would bring, and that Python does not find from its file."""
+    package, file = item.module.partition(".")[0], Path(item.evidence.file)
+    homes = own.homes(item.dotted, file) if package else []
+    if homes not in ([own.root], [own.root / "src"]) or not (homes[0] / package / "__init__.py").is_file():
+        return False
+    return file.parent != homes[0] and homes[0].resolve() not in python_path() and "sys.path" not in own.text_of(file)

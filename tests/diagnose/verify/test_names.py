@@ -275,6 +275,7 @@ LAB = {
         ({"main.py": "import lab.fit", "scripts/plot.py": "from lab import nets"}, ["scripts/plot.py"]),
         ({"lab/fit.py": "import sys\nsys.path.append('..')\nimport lab.nets"}, []),
         ({"lab/fit.py": "from . import nets"}, []),
+        ({"main.py": "from agents import fit", "agents/fit.py": "import lab.nets"}, []),
     ],
 )
 def test_scripts_that_need_the_projects_own_package_installed(looked_up, files, stranded):
