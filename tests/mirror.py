@@ -29,6 +29,7 @@ class Mirror(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.mode, self.requests, self.stalled, self.closing = "up", [], threading.Event(), threading.Event()
         self.files, self.records, self.projects = {}, {}, {}
+        self.immutable = set()  # Paths that a client may keep for good, as it does PyPI's files.
         stock(self)
 
     def handle_error(self, request, client_address):
@@ -70,6 +71,24 @@ class Mirror(ThreadingHTTPServer):
             files |= {f"{name}.egg-info/PKG-INFO": info, f"{name}.egg-info/requires.txt": "\n".join(requires)}
         data = tar_of({f"{name}-{version}/{path}": text for path, text in files.items()}, "gz")
         self._offer("simple", name, f"{name}-{version}.tar.gz", data, day)
+
+    def extension(self, name, version):
+        """A source archive that builds only beside NumPy, and notes in a module which environment that was."""
+        wheel = f"{name}-{version}-py3-none-any.whl"
+        info = f"Metadata-Version: 2.2\nName: {name}\nVersion: {version}\n"
+        backend = f"""import numpy_stub, sys, zipfile
+def build_wheel(folder, config_settings=None, metadata_directory=None):
+    with zipfile.ZipFile(folder + "/{wheel}", "w") as wheel:
+        wheel.writestr("{name}.py", sys.prefix)
+        wheel.writestr("{name}-{version}.dist-info/METADATA", {info!r})
+        wheel.writestr("{name}-{version}.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\n")
+        wheel.writestr("{name}-{version}.dist-info/RECORD", "{name}.py,,\\n{name}-{version}.dist-info/RECORD,,\\n")
+    return "{wheel}"
+"""
+        files = {"PKG-INFO": info, "pyproject.toml": BUILD_SYSTEM, "backend.py": backend}
+        data = tar_of({f"{name}-{version}/{path}": text for path, text in files.items()}, "gz")
+        self._offer("simple", name, f"{name}-{version}.tar.gz", data, OLD)
+        self.immutable.add(f"/simple/files/{name}-{version}.tar.gz")
 
     def source_for(self, name, version, setuptools):
         """A source archive that notes no requirements, and tells them only under that release of setuptools."""
@@ -123,7 +142,8 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header("WWW-Authenticate", 'Basic realm="private"')
         self.send_header("Content-Type", "text/html" if path.endswith("/") else "application/octet-stream")
         self.send_header("Content-Length", str(len(body)))
-        self.send_header("Cache-Control", "max-age=0, no-cache")
+        is_kept = path in mirror.immutable and status == 200
+        self.send_header("Cache-Control", "max-age=365000000, immutable" if is_kept else "max-age=0, no-cache")
         self.end_headers()
         return body
 

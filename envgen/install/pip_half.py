@@ -148,7 +148,8 @@ def _build(
     """
     ways = {
         "With the build tools that it asks for": [],
-        "With the environment's own packages": ["--no-build-isolation"],
+        # uv would hand the result to every other environment with this Python, whatever framework that has.
+        "With the environment's own packages": ["--no-build-isolation", "--no-cache"],
     }
     if offline:
         ways = {"With the environment's own packages": ["--no-build-isolation", "--offline"]}

@@ -42,6 +42,14 @@ def test_a_build_that_needs_the_environments_packages_gets_them(envgen, make):
     assert "no compiler" in envgen("install", "--force", status=1).stderr
 
 
+def test_what_was_built_against_one_environment_is_not_given_to_another(envgen, make, mirror, tmp_path):
+    mirror.extension("ops", "1.0")
+    make('pip = ["ops"]')
+    for prefix in (tmp_path / "first", tmp_path / "second"):
+        envgen("sync", "--prefix", prefix)
+        assert (site_packages(prefix) / "ops.py").read_text() == str(prefix)
+
+
 def test_a_large_archive_unpacks_on_all_cores_to_the_same_files(envgen, make, monkeypatch, tmp_path):
     def installed(name):
         monkeypatch.setenv("ENVGEN_CACHE_DIR", str(tmp_path / f"{name}-cache"))
