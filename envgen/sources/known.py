@@ -8,6 +8,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 import stdlib_list
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
@@ -49,6 +50,7 @@ class KnownPackages:
     selectors: list[str]
     add_ons: list[str]
     built_by_conda: list[str]
+    optional_kernels: list[str]
     channels: list[str]
     followers: dict[str, list[str]]
     cuda_selectors: list[str]
@@ -67,6 +69,7 @@ class KnownPackages:
     self_contained: dict[str, str]
     first_pythons: dict[str, str]
     forgotten_bounds: dict[str, dict[str, str]]
+    unstated_needs: dict[str, list[str]]
     renamed: dict[str, str]
     spoken: dict[str, str]
     images: dict[str, str]
@@ -96,6 +99,9 @@ class KnownPackages:
         """False where it is known that all of those releases are too old or too new for that Python."""
         last = self.last_wheels.get(package, {}).get(short(python))
         return self.has_wheel(package, specifier & (f"<={last}" if last else ""), python)
+
+    def has_optional_kernels(self, package: str, version: str) -> bool:
+        return any(is_met(releases, package, version) for releases in self.optional_kernels)
 
     def simulator_of(self, simulation: str) -> Simulator | None:
         return next((one for one in self.simulators if re.fullmatch(one.names, simulation)), None)
@@ -133,6 +139,12 @@ def comes_with_python(package: str, python: Version) -> bool:
 @cache
 def _standard_modules(series: str) -> frozenset[str]:
     return frozenset(stdlib_list.stdlib_list(series))
+
+
+def is_met(releases: str, package: str, version: str) -> bool:
+    """Whether that release of a package is among those of a requirement, such as `mmcv>=2`."""
+    requirement = Requirement(releases)
+    return requirement.name == package and requirement.specifier.contains(version, prereleases=True)
 
 
 def prefixes(dotted: str) -> list[str]:

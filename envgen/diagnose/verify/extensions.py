@@ -16,6 +16,7 @@ from envgen.model.codes import VerifyCode
 from envgen.model.findings import Finding, Severity, errors_in
 from envgen.model.text import listed
 from envgen.model.versions import matches, short, sm_name
+from envgen.sources.known import known_packages
 from envgen.sources.tree import walk
 
 # A wheel may carry a copy of one of NVIDIA's libraries, whose many kernels would outnumber its own.
@@ -30,11 +31,12 @@ def judge_extensions(subject: Subject, cuda: Version | None) -> Verdict | None:
         return None
     matrix, cards = subject.matrix, subject.target.capabilities
     packages = _with_cuda_code([*_packages(matrix, subject.environment), *_built_in(subject.project)], cuda)
-    if not packages:
+    unfit = list(_built_for_the_cpu(subject.environment))
+    if not packages and not unfit:
         return None
     if not cards:
-        return not_run(f"add --no-gpu --gpu NAME to judge {listed(packages)}")
-    fit, unfit, findings = [], [], []
+        return not_run(f"add --no-gpu --gpu NAME to judge {listed([*packages, *unfit])}")
+    fit, findings = [], [_no_kernels(name, cards[0]) for name in unfit]
     for name, fatbins in packages.items():
         found = [finding for card in cards for finding in judge_package(matrix, name, fatbins, card)]
         if found:
@@ -49,6 +51,24 @@ def judge_extensions(subject: Subject, cuda: Version | None) -> Verdict | None:
     if unfit:
         details.append(f"native code lacking in {listed(unfit)}")
     return Verdict("; ".join(details), findings)
+
+
+def _built_for_the_cpu(environment: Environment) -> Iterator[str]:
+    """Most compiled packages never had CUDA code, so only those are judged that are known to have it."""
+    for distribution in environment.by_name.values():
+        if distribution.version and known_packages().has_optional_kernels(distribution.name, str(distribution.version)):
+            libraries = [path for path in distribution.libraries() if path.is_file()]
+            if libraries and not any(map(fatbins_in, libraries)):
+                yield str(distribution)
+
+
+def _no_kernels(name: str, card: Version) -> Finding:
+    message = f"{name} was built without its CUDA code. Its own operations will fail on the GPU."
+    fix = (
+        "Take a wheel that was built for this stack. Or build it again with nvcc on PATH, "
+        f"FORCE_CUDA=1 and TORCH_CUDA_ARCH_LIST={short(card)}, as `envgen install --force` does for a locked package."
+    )
+    return Finding(VerifyCode.EXTENSION_LACKS_CODE, "error", message, fix)
 
 
 def _native_parts(fatbins: list[Fatbin], card: Version) -> int:

@@ -20,6 +20,7 @@ class LockCode(Code):
     VERSIONS_DIFFER = "versions-differ", "A team's machines have different versions of a package"
     UNBUILT_SOURCE = "unbuilt-source", "A source archive could not be built here, so the lock takes it at its word"
     NO_WHEEL = "no-wheel", "A compiled package is locked as source, so installing it takes a compiler"
+    UNSTATED_NEED = "unstated-need", "A locked package cannot be imported without another, which it does not require"
     NO_UPLOAD_DATES = "no-upload-dates", "`--as-of` needs upload dates, and an index gives none"
     BUILD_FAILED = "build-failed", "A package that comes only as source could not be built"
     CONDA_NOT_FOUND = "conda-not-found", "`ENVGEN_CONDA` names no program"

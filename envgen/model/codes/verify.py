@@ -23,7 +23,7 @@ class VerifyCode(Code):
     WRONG_RESULT = "wrong-result", "The GPU's result differs from the CPU's"
     GPU_SLOWER_THAN_CPU = "gpu-slower-than-cpu", "The GPU trains more slowly than the CPU"
     TENSOR_CORES = "tensor-cores", "How to make use of the card's Tensor Cores"
-    EXTENSION_LACKS_CODE = "extension-lacks-code", "A package's own CUDA code is not built for the card"
+    EXTENSION_LACKS_CODE = "extension-lacks-code", "A package's own CUDA code is not built for the card, or not at all"
     EXTENSION_NEEDS_JIT = "extension-needs-jit", "A package has only PTX for the card, which the driver must compile"
     MODULE_MISSING = "module-missing", "The project imports a module that is not installed"
     MODULE_BROKEN = "module-broken", "The project imports a module that is installed, and fails to import"

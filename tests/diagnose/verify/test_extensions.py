@@ -100,3 +100,21 @@ def test_the_custom_operation_of_a_project(envgen, stand_in, cards, tmp_path):
     cuda_library(tmp_path / "project" / "tf_sampling_so.so", "sm_61")
     finding = envgen.json("verify", "--prefix", stand_in, "--from", ".", status=1)["findings"][0]
     assert finding["message"].startswith("tf_sampling_so.so holds no code that runs on")
+
+
+@pytest.mark.parametrize(
+    ("release", "has_kernels", "codes"),
+    [
+        ("torch_scatter-2.1.2", False, ["extension-lacks-code"]),
+        ("torch_scatter-2.1.2+pt24cu121", True, []),
+        ("mmcv-2.1.0", False, ["extension-lacks-code"]),
+        ("mmcv-1.7.0", False, []),
+        ("lxml-5.0", False, []),
+    ],
+)
+def test_an_extension_that_was_built_without_its_gpu_code(envgen, stand_in, cards, release, has_kernels, codes):
+    cards("8.6")
+    install(stand_in, release, {"ops_cpu.so": "", "ops.so": ""})
+    if has_kernels:
+        cuda_library(site_of(stand_in) / "ops.so", "sm_80")
+    assert envgen.codes("verify", "--prefix", stand_in, status=bool(codes)) == codes
