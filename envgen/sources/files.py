@@ -18,7 +18,7 @@ from envgen.sources.markers import keep_what_applies
 MAX_BOUNDS = 100
 WHAT_IS_READ = (
     "envgen reads requirements.txt, environment.yml, pyproject.toml, setup.cfg, setup.py, Pipfile, their lockfiles, "
-    "a Dockerfile, a README, .py and .ipynb files, and the output of `conda list`."
+    "a Dockerfile, install.sh, a README, .py and .ipynb files, and the output of `conda list`."
 )
 _PYTHON_STATEMENT = re.compile(r"^[ \t]*(import \w|from [\w.]+ import |def \w+\(|class \w+[(:])", re.MULTILINE)
 

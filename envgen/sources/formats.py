@@ -13,6 +13,7 @@ from envgen.sources.readers.lockfiles import read_pipfile_lock, read_toml_lock
 from envgen.sources.readers.pyproject import read_pipfile, read_pixi, read_pyproject
 from envgen.sources.readers.readme import read_readme
 from envgen.sources.readers.requirements import read_requirements
+from envgen.sources.readers.script import read_script
 from envgen.sources.readers.setup_files import read_setup_cfg, read_setup_py
 
 
@@ -38,6 +39,8 @@ class Format:
 
 
 _YAML_KEY = r"^[ \t{]*[\"']?(name|channels|dependencies|package)[\"']?[ \t]*:(\s|\[)"
+# Scripts under other names run experiments. One that fetches data may install a tool for that.
+_SCRIPT_NAME = r"(?!.*data)(.*[_.-])?(install|setup|env|environment|requirements|dependencies|deps)([_.-].*)?\.(ba)?sh"
 
 CONDA_YAML = Format("environment.yml", r".*\.ya?ml", read_yaml, Strength.ENVIRONMENT, _YAML_KEY)
 README = Format("README", r"(readme|install(ation)?)([_-]\w+)?(\.(md|markdown|rst|txt))?", read_readme, Strength.README)
@@ -58,6 +61,7 @@ FORMATS = (
     Format("setup.cfg", r"setup\.cfg", read_setup_cfg, Strength.PACKAGE, r"^\[(options|metadata|tox:tox|testenv)\]"),
     Format("setup.py", r"setup\.py", read_setup_py, Strength.PACKAGE, r"^(setuptools\.)?setup\("),
     Format("Dockerfile", r"(.+\.)?(docker|container)file([._-].+)?", read_dockerfile, Strength.IMAGE, r"^FROM \S"),
+    Format("install.sh", _SCRIPT_NAME, read_script, Strength.README, r"\A#!.*\b(ba|z)?sh\b"),
     README,
     CONDA_YAML,
     REQUIREMENTS,

@@ -100,3 +100,29 @@ def test_too_many_files_are_refused(matrix, monkeypatch):
 
 def test_a_module_that_was_dropped_bounds_its_distribution(matrix):
     assert texts(read(matrix, {"main.py": "import pkg_resources"})) == ["setuptools<81"]
+
+
+INSTALL_SCRIPT = """#!/bin/bash
+set -e
+export TORCH="1.13.1"
+# pip install ipdb
+conda create -y -n paper python=3.9 && echo "or: pip install jax" && pip install einops
+python -m pip install torch==${TORCH} \\
+    torch-scatter -f https://example.org/whl/torch-$TORCH.html
+pip install "$EXTRA"
+"""
+
+
+@pytest.mark.parametrize("name", ["install.sh", "setup_env.sh", "create-conda-env.bash"])
+def test_the_script_that_sets_a_project_up_is_read(matrix, name):
+    others = dict.fromkeys(["train.sh", "setup_data.sh", "install_dev.sh"], "pip install gdown")
+    listing = read(matrix, {name: INSTALL_SCRIPT, **others})
+    assert texts(listing) == ["einops", "python=3.9", "torch-scatter", "torch==1.13.1"]
+    assert [address.value for address in listing.addresses] == ["https://example.org/whl/torch-1.13.1.html"]
+    assert [(line.file, line.line) for line in listing.skipped] == [(name, 8)]
+
+
+def test_a_list_counts_for_more_than_a_script(matrix):
+    listing = read(matrix, {"requirements.txt": "torch==2.0.1", "install.sh": INSTALL_SCRIPT})
+    assert [entry.text for entry in listing.find(["torch"])] == ["torch==2.0.1"]
+    assert [finding.code for finding in listing.findings] == ["contradiction"]

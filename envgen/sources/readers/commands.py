@@ -1,4 +1,4 @@
-"""Install commands of pip, uv, conda and apt, as Dockerfiles, READMEs and notebooks hold them."""
+"""Install commands of pip, uv, conda and apt, as Dockerfiles, scripts, READMEs and notebooks hold them."""
 
 import re
 import shlex
