@@ -9,6 +9,7 @@ import stdlib_list
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from envgen.diagnose.verify.environment import Distribution
 from envgen.diagnose.verify.probing import Step
 from envgen.diagnose.verify.subject import Subject, root_of
 from envgen.facts.names import Name, look_up
@@ -48,9 +49,7 @@ class Advice:
         """Such as "numpy 1.26.4"."""
         if module in standard_library():
             return f"Python {self.subject.environment.python}"
-        installed = self.subject.environment.by_name
-        names = [*known_packages().modules.get(module, ()), module.replace("_", "-").lower()]
-        return next((str(installed[name]) for name in names if name in installed), module)
+        return str(self._installed(module) or module)
 
     def to_install(self, module: str) -> str:
         known = known_packages()
@@ -78,7 +77,21 @@ class Advice:
             if needs := [name for table in known.system.values() for name in table.get(package, ())]:
                 return self.adding("conda", *needs)
             return f"Add the package of conda-forge's that has this library:\n{self._with({'conda': ['NAME']})}"
-        return self.to_bring_back(lacking_name(failure) or module)
+        lacking = lacking_name(failure)
+        return self._to_suit_the_framework(module, lacking) or self.to_bring_back(lacking or module)
+
+    def _to_suit_the_framework(self, module: str, lacking: str) -> str:
+        """`make` chooses a framework by the project's names, and never sees a library's. So the library must move."""
+        library, name = self._installed(module), look_up(lacking) if lacking else None
+        if not (library and library.version and name) or name.distribution not in FRAMEWORKS or module in FRAMEWORKS:
+            return ""
+        version = self._version_of(name.distribution)
+        if not version or name.exists_in(version):
+            return ""
+        was_dropped = any(_ends_by(releases, version) for releases in name.ranges)
+        other_releases = f"{library.name}{'>' if was_dropped else '<'}{library.version}"
+        advice = f"That name is in {name.distribution} {name.describe()}. Try a release that is made for {version}:"
+        return f"{advice}\n{self.adding('pip', other_releases)}"
 
     def to_simulate(self, simulation: str, failure: Step) -> str:
         """For a name that gym cannot make."""
@@ -109,6 +122,11 @@ class Advice:
         if sum(map(len, self._named.values())) < 2:
             return ""
         return self._with(self._named)
+
+    def _installed(self, module: str) -> Distribution | None:
+        installed = self.subject.environment.by_name
+        names = [*known_packages().modules.get(module, ()), module.replace("_", "-").lower()]
+        return next((installed[name] for name in names if name in installed), None)
 
     def _version_of(self, module: str) -> Version | None:
         installed = self.subject.environment.by_name

@@ -164,6 +164,16 @@ def test_a_broken_package_does_not_hide_the_rest(looked_up, stand_in, code):
     assert errors(findings) == [("module-broken", "train.py:1"), ("name-missing", "train.py:3")]
 
 
+@pytest.mark.parametrize(
+    ("line", "releases"),
+    [("from torch import _six", "timm>0.3.2"), ("from torch import accelerator", "timm<0.3.2")],
+)
+def test_a_library_that_is_for_another_release_of_the_framework_is_the_one_to_move(looked_up, stand_in, line, releases):
+    install(stand_in, "timm-0.3.2", {"timm/__init__.py": line})
+    (finding,) = looked_up({"train.py": "import timm\n"})
+    assert releases in finding["fix"]
+
+
 def test_none_of_the_project_is_run(looked_up, stand_in, monkeypatch, tmp_path):
     trace = f"open({str(tmp_path / 'ran')!r}, 'w')\n"
     install(stand_in, "gym-0.21.0", {"gym/__init__.py": "import plugin", "editable.pth": f"{Path.cwd()}\n"})
