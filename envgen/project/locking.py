@@ -51,7 +51,7 @@ def lock_plan(matrix: Matrix, plan: Plan, pins: Pins, progress: Callable[[str], 
         return Lock(arrivals=arrivals)
     findings = [*_judged(matrix, plan, solution.packages), *_later(plan, solution)]
     findings += [*_unbuilt(solution), *_missed_wheels(plan, solution), *_unlocked_route(plan, solution)]
-    findings += [*unbuilt_kernels(plan.choice, solution.packages), *unstated_needs(solution.packages)]
+    findings += [*unbuilt_kernels(plan, solution.packages), *unstated_needs(solution.packages)]
     packages = solution.packages + _runtime_entry(matrix, plan, solution.packages)
     header = render("conda-lock-header.j2", records=seal.record_lines(lock_records(plan)))
     from envgen.lock.conda_lock_api import lock_text  # The solve has imported it meanwhile.

@@ -189,7 +189,8 @@ def test_the_smallest_set_fails_and_has_nothing_to_spare(conflicts):
 
 def test_an_extension_that_may_be_built_without_its_gpu_code_gets_a_warning(envgen, mirror):
     mirror.source("torch-scatter", "2.1.2")
-    assert "FORCE_CUDA=1" in finding(envgen.json(*MAKE, "--pip", "torch-scatter"), "no-wheel")["fix"]
+    fix = finding(envgen.json(*MAKE, "--pip", "torch-scatter"), "no-wheel")["fix"]
+    assert 'FORCE_CUDA=1 and TORCH_CUDA_ARCH_LIST="8.0 8.6"' in fix
     mirror.pip("tensorflow-cpu", "2.10.1")
     for_the_cpu = ("make", "--gpu", "none", "--tensorflow", "2.10", "--python", "3.10")
     assert "no-wheel" not in envgen.codes(*for_the_cpu, "--pip", "torch-scatter")
