@@ -129,9 +129,8 @@ class Advice:
         return next((installed[name] for name in names if name in installed), None)
 
     def _version_of(self, module: str) -> Version | None:
-        installed = self.subject.environment.by_name
-        names = [module, *known_packages().modules.get(module, ())]
-        return next((installed[one].version for one in names if one in installed), None)
+        installed = self._installed(module)
+        return installed.version if installed else None
 
     def _python_with(self, dotted: str) -> str:
         """The standard library's modules are listed for each Python, and the names in them are not."""

@@ -31,7 +31,7 @@ def judge_extensions(subject: Subject, cuda: Version | None) -> Verdict | None:
         return None
     matrix, cards = subject.matrix, subject.target.capabilities
     packages = _with_cuda_code([*_packages(matrix, subject.environment), *_built_in(subject.project)], cuda)
-    unfit = list(_built_for_the_cpu(subject.environment))
+    unfit = [name for name in _expected_to_have_cuda_code(subject.environment) if name not in packages]
     if not packages and not unfit:
         return None
     if not cards:
@@ -53,13 +53,12 @@ def judge_extensions(subject: Subject, cuda: Version | None) -> Verdict | None:
     return Verdict("; ".join(details), findings)
 
 
-def _built_for_the_cpu(environment: Environment) -> Iterator[str]:
+def _expected_to_have_cuda_code(environment: Environment) -> Iterator[str]:
     """Most compiled packages never had CUDA code, so only those are judged that are known to have it."""
     for distribution in environment.by_name.values():
-        if distribution.version and known_packages().has_optional_kernels(distribution.name, str(distribution.version)):
-            libraries = [path for path in distribution.libraries() if path.is_file()]
-            if libraries and not any(map(fatbins_in, libraries)):
-                yield str(distribution)
+        name, version = distribution.name, distribution.version
+        if version and known_packages().has_optional_kernels(name, str(version)) and distribution.libraries():
+            yield str(distribution)
 
 
 def _no_kernels(name: str, card: Version) -> Finding:
