@@ -1,5 +1,6 @@
 """Odd paths, streams and signals, for every command that can meet them."""
 
+import json
 import os
 import signal
 import subprocess
@@ -14,6 +15,14 @@ INTERRUPTED_AT = """
 import runpy, signal, sys
 module = sys.argv.pop(1)
 sys.addaudithook(lambda event, arguments: event == "import" and arguments[0] == module and signal.raise_signal(signal.SIGINT))
+runpy.run_module("envgen", run_name="__main__")
+"""
+# Stands for a thread of rattler's, which aborts the process if it is still at work when Python shuts down.
+ABORTING_AT_SHUTDOWN = """
+import os, runpy, rattler
+class Thread:
+    def __del__(self, abort=os.abort): abort()
+rattler.thread = Thread()
 runpy.run_module("envgen", run_name="__main__")
 """
 
@@ -81,3 +90,11 @@ def test_a_usage_error_shows_no_password(envgen, words):
     output = envgen(*(word.format("https://ada:s3cr3t@example.org/simple") for word in words), status=2).output
     assert "example.org" in output
     assert "s3cr3t" not in output
+
+
+@pytest.mark.parametrize(("card", "status"), [("rtx3080", 0), ("gtx480", 1)])
+def test_rattlers_threads_cannot_change_the_exit_status(card, status):
+    command = [sys.executable, "-c", ABORTING_AT_SHUTDOWN, "make", "--gpu", card, "--no-lock", "--json"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == status
+    assert "findings" in json.loads(result.stdout)
