@@ -69,8 +69,7 @@ class Mirror(ThreadingHTTPServer):
         files = {"PKG-INFO": info, "pyproject.toml": BUILD_SYSTEM, "backend.py": "raise SystemExit('too new a Python')"}
         if is_noted:
             files |= {f"{name}.egg-info/PKG-INFO": info, f"{name}.egg-info/requires.txt": "\n".join(requires)}
-        data = tar_of({f"{name}-{version}/{path}": text for path, text in files.items()}, "gz")
-        self._offer("simple", name, f"{name}-{version}.tar.gz", data, day)
+        self._offer_source(name, version, files, day)
 
     def extension(self, name, version):
         """A source archive that builds only beside NumPy, and notes in a module which environment that was."""
@@ -86,8 +85,7 @@ def build_wheel(folder, config_settings=None, metadata_directory=None):
     return "{wheel}"
 """
         files = {"PKG-INFO": info, "pyproject.toml": BUILD_SYSTEM, "backend.py": backend}
-        data = tar_of({f"{name}-{version}/{path}": text for path, text in files.items()}, "gz")
-        self._offer("simple", name, f"{name}-{version}.tar.gz", data, OLD)
+        self._offer_source(name, version, files, OLD)
         self.immutable.add(f"/simple/files/{name}-{version}.tar.gz")
 
     def source_for(self, name, version, setuptools):
@@ -101,8 +99,11 @@ def prepare_metadata_for_build_wheel(folder, config_settings=None):
     return info.name
 """
         files = {"pyproject.toml": BUILD_SYSTEM.replace("[]", '["setuptools"]'), "backend.py": backend}
+        self._offer_source(name, version, files, OLD)
+
+    def _offer_source(self, name, version, files, day):
         data = tar_of({f"{name}-{version}/{path}": text for path, text in files.items()}, "gz")
-        self._offer("simple", name, f"{name}-{version}.tar.gz", data, OLD)
+        self._offer("simple", name, f"{name}-{version}.tar.gz", data, day)
 
     def _offer(self, index, name, file, data, day):
         path = f"/{index}/files/{file}"

@@ -7,7 +7,7 @@ from packaging.requirements import Requirement
 
 from envgen.model.codes import SourceCode
 from envgen.model.findings import Evidence, Finding
-from envgen.model.specs import can_meet
+from envgen.model.specs import can_meet, parse_pip
 from envgen.sources.code import Code
 from envgen.sources.known import known_packages, prefixes
 from envgen.sources.listing import Entry, Listing, joint_specifier
@@ -40,7 +40,7 @@ def bounds_of_steps(code: Code) -> list[Bound]:
     line = code.steps.get(4)
     if not line or 5 in code.steps or not set(code.gyms) <= short_steps.keys():
         return []
-    return [Bound(Requirement(short_steps[gym]), "the four values that it takes from step", line) for gym in code.gyms]
+    return [Bound(parse_pip(short_steps[gym]), "the four values that it takes from step", line) for gym in code.gyms]
 
 
 def _bounds_of_names(code: Code) -> Iterator[Bound]:
@@ -49,7 +49,7 @@ def _bounds_of_names(code: Code) -> Iterator[Bound]:
         for name in prefixes(use.name):
             if name in table and not use.guarded and table[name] not in seen:
                 seen.add(table[name])
-                yield Bound(Requirement(table[name]), name, use.evidence[0])
+                yield Bound(parse_pip(table[name]), name, use.evidence[0])
 
 
 def _entry_for(bound: Bound) -> Entry:

@@ -146,13 +146,14 @@ class _CodeReader:
         """`lines` numbers the source's lines in its file."""
         if error := scanner.scan(source, lines):
             self._note_error(path, error, scanner.line_in_file(error.lineno or 1))
+        steps, simulations = steps_in(source), simulations_in(source)
+        texts = source.split("\n") if steps or simulations.asked_for else []
 
         def evidence(line: int) -> Evidence:
-            return Evidence(str(path), scanner.line_in_file(line), quoted(source.split("\n")[line - 1]))
+            return Evidence(str(path), scanner.line_in_file(line), quoted(texts[line - 1]))
 
-        for count, line in steps_in(source).items():
+        for count, line in steps.items():
             self.code.steps.setdefault(count, evidence(line))
-        simulations = simulations_in(source)
         self.own_simulations |= simulations.registered
         for name, line in simulations.asked_for.items():
             self.simulations.setdefault(name, evidence(line))

@@ -34,10 +34,7 @@ def add_imports(listing: Listing, uses: list[Use]) -> dict[str, Use]:
     unknown: dict[str, Use] = {}
     # A name such as cv2.imshow chooses among its module's distributions, so those come first.
     for use in sorted(_needed(uses), key=lambda use: len(distributions_for(use)) < 2):
-        for name in distributions_for(use):
-            if same_package(name) not in listed:
-                listed.add(same_package(name))
-                listing.entries.append(_entry_for(name, use.evidence[0]))
+        _add_unlisted(listing, listed, distributions_for(use), use.evidence[0])
         is_unknown = use.is_import and use.module not in known.modules
         if is_unknown and not any(is_named_after(name, use.module) for name in listed):
             unknown.setdefault(use.module, use)
@@ -58,17 +55,18 @@ def add_simulators(listing: Listing, simulations: Mapping[str, Evidence]) -> Non
             continue
         if simulator.by_hand:
             by_hand.setdefault(simulator.by_hand, []).append(name)
-        for package in simulator.packages:
-            if same_package(package) not in listed:
-                listed.add(same_package(package))
-                listing.entries.append(_entry_for(package, line))
+        _add_unlisted(listing, listed, simulator.packages, line)
     for fix, names in by_hand.items():
         message = f"The code names {first_of(names)}, for which gym may need more than this lock can bring."
         listing.findings.append(Finding(SourceCode.BY_HAND, "warning", message, fix, (simulations[names[0]],)))
 
 
-def _entry_for(distribution: str, line: Evidence) -> Entry:
-    return Entry(name=distribution, manager="pip", text=distribution, imported=True, evidence=(line,))
+def _add_unlisted(listing: Listing, listed: set[str], distributions: list[str], line: Evidence) -> None:
+    """`listed` has the listing's packages, and is kept up to date."""
+    for name in distributions:
+        if same_package(name) not in listed:
+            listed.add(same_package(name))
+            listing.entries.append(Entry(name=name, manager="pip", text=name, imported=True, evidence=(line,)))
 
 
 def _needed(uses: list[Use]) -> list[Use]:

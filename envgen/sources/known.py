@@ -8,11 +8,10 @@ from functools import cache, cached_property
 from pathlib import Path
 
 import stdlib_list
-from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from envgen.model.specs import can_meet
+from envgen.model.specs import can_meet, parse_pip
 from envgen.model.versions import minor, requirement_name, short
 
 
@@ -143,7 +142,7 @@ def _standard_modules(series: str) -> frozenset[str]:
 
 def is_met(releases: str, package: str, version: str) -> bool:
     """Whether that release of a package is among those of a requirement, such as `mmcv>=2`."""
-    requirement = Requirement(releases)
+    requirement = parse_pip(releases)
     return requirement.name == package and requirement.specifier.contains(version, prereleases=True)
 
 

@@ -77,21 +77,8 @@ class Advice:
             if needs := [name for table in known.system.values() for name in table.get(package, ())]:
                 return self.adding("conda", *needs)
             return f"Add the package of conda-forge's that has this library:\n{self._with({'conda': ['NAME']})}"
-        lacking = lacking_name(failure)
-        return self._to_suit_the_framework(module, lacking) or self.to_bring_back(lacking or module)
-
-    def _to_suit_the_framework(self, module: str, lacking: str) -> str:
-        """`make` chooses a framework by the project's names, and never sees a library's. So the library must move."""
-        library, name = self._installed(module), look_up(lacking) if lacking else None
-        if not (library and library.version and name) or name.distribution not in FRAMEWORKS or module in FRAMEWORKS:
-            return ""
-        version = self._version_of(name.distribution)
-        if not version or name.exists_in(version):
-            return ""
-        was_dropped = any(_ends_by(releases, version) for releases in name.ranges)
-        other_releases = f"{library.name}{'>' if was_dropped else '<'}{library.version}"
-        advice = f"That name is in {name.distribution} {name.describe()}. Try a release that is made for {version}:"
-        return f"{advice}\n{self.adding('pip', other_releases)}"
+        library = None if module in FRAMEWORKS else self._installed(module)
+        return self.to_bring_back(lacking_name(failure) or module, library)
 
     def to_simulate(self, simulation: str, failure: Step) -> str:
         """For a name that gym cannot make."""
@@ -105,13 +92,20 @@ class Advice:
             return self.adding("pip", *lacking)
         return self.to_mend("gym", failure)
 
-    def to_bring_back(self, dotted: str) -> str:
+    def to_bring_back(self, dotted: str, library: Distribution | None = None) -> str:
+        """`library` uses the name, where the project itself does not."""
         if dotted.partition(".")[0] in standard_library():
             return self._python_with(dotted)
         name = look_up(dotted)
         version = self._version_of(name.distribution) if name else None
         if not (name and version) or name.exists_in(version):
             return self._earlier_day
+        if name.distribution in FRAMEWORKS and library and library.version:
+            # `make` chooses a framework by the project's names, and never sees a library's. So the library must move.
+            was_dropped = any(_ends_by(releases, version) for releases in name.ranges)
+            other_releases = f"{library.name}{'>' if was_dropped else '<'}{library.version}"
+            advice = f"That name is in {name.distribution} {name.describe()}. Try a release that is made for {version}:"
+            return f"{advice}\n{self.adding('pip', other_releases)}"
         where = f"It is in {name.distribution} {name.describe()}."
         if name.distribution in FRAMEWORKS:  # Which release suits the card too is for `make` to say.
             return f"{where} This chooses by the names that the code uses:\n{self._make({})}"
