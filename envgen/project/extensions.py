@@ -18,7 +18,7 @@ def unbuilt_kernels(plan: Plan, packages: Sequence[Locked]) -> Iterator[Finding]
     if not at_risk or not plan.choice.cuda:
         return
     names = listed(f"{package.name} {package.version}" for package in at_risk)
-    message = f"The install must compile {names}. Without nvcc and a card, that leaves out the GPU code in silence."
+    message = f"The install must compile {names}. If it lacks nvcc or a card, the GPU code is silently left out."
     cards = " ".join(map(short, plan.header.capabilities))
     fix = (
         f"Install with a C++ compiler and the nvcc of CUDA {short(plan.choice.cuda)} on PATH. "
