@@ -45,6 +45,9 @@ class _Commands(click.Group):
 
     def main(self, *arguments: Any, **options: Any) -> Any:
         with usable_streams(), _ending_on_a_signal():
+            # On Windows click would expand *, ~ and variables. That writes a ${TOKEN} into files as its value, and
+            # changes what `run` passes on.
+            options["windows_expand_args"] = False
             return super().main(*arguments, **options)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

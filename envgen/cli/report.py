@@ -23,10 +23,12 @@ _INDENT = "\n" + " " * len("error: ")
 
 
 class Report:
-    def __init__(self, *, as_json: bool, empty: dict[str, Any]) -> None:
+    def __init__(self, *, as_json: bool, empty: dict[str, Any], verbose: bool = False) -> None:
         self.as_json = as_json
+        self.verbose = verbose
         self.data = json.loads(json.dumps(empty))
         self.findings: list[Finding] = []
+        self.hidden: list[Finding] = []  # Those of the findings that --verbose would have shown.
         self.failure_status = 1
 
     def result(self, text: str = "") -> None:
@@ -35,6 +37,11 @@ class Report:
 
     def progress(self, text: str) -> None:
         to_errors(printable(text))
+
+    def detail(self, text: str) -> None:
+        """Shows progress that only --verbose asks for."""
+        if self.verbose:
+            self.progress(text)
 
     def table(self, rows: Sequence[Sequence[object]]) -> None:
         cells = [[str(cell) for cell in row] for row in rows]
@@ -48,16 +55,29 @@ class Report:
         """For `run`, whose standard output is the command's."""
         if self.as_json:
             for finding in self.findings:
-                to_errors(_formatted(finding))
+                if finding not in self.hidden:
+                    to_errors(_formatted(finding))
 
-    def add(self, findings: Iterable[Finding], *, as_result: bool = False) -> None:
-        """Findings are the result of a command that diagnoses, and remarks beside the result of any other."""
+    def add(self, findings: Iterable[Finding], *, as_result: bool = False, as_detail: bool = False) -> None:
+        """Records findings and shows them.
+
+        They are the result of a command that diagnoses, and remarks beside the result of any other.
+        With `as_detail`, only --verbose and --json show them. An error is always shown, because it sets the status.
+        """
         write = to_output if as_result else to_errors
         for finding in findings:
-            if as_result or finding not in self.findings:
+            hide = as_detail and not self.verbose and finding.severity != "error"
+            if finding in self.hidden and not hide:
+                self.hidden.remove(finding)
+            elif finding in self.findings and not as_result:
+                continue
+            else:
                 self.findings.append(finding)
-                if not self.as_json:
-                    write(_formatted(finding))
+
+            if hide:
+                self.hidden.append(finding)
+            elif not self.as_json:
+                write(_formatted(finding))
 
 
 def _formatted(finding: Finding) -> str:
@@ -89,13 +109,17 @@ def _scrubbed(value: object) -> object:
 
 
 def reporting(**empty: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Adds --json, and passes the command a Report. `empty` has the keys that its JSON holds even after a failure."""
+    """Adds --json and --verbose, and passes the command a Report.
+
+    `empty` has the keys that the command's JSON holds even after a failure.
+    """
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+        @click.option("--verbose", is_flag=True, help="Also print the notes and steps that are left out by default.")
         @functools.wraps(command)
-        def run(as_json: bool, **options: Any) -> None:
-            report = Report(as_json=as_json, empty=empty)
+        def run(as_json: bool, verbose: bool, **options: Any) -> None:
+            report = Report(as_json=as_json, empty=empty, verbose=verbose)
             try:
                 with _paths_explained():
                     command(report, **{name: _usable(value) for name, value in options.items()})
@@ -116,7 +140,7 @@ def reporting(**empty: Any) -> Callable[[Callable[..., None]], Callable[..., Non
 def _usable(value: object) -> object:
     """Expands the ~ of every path that a command is given. A shell does not in --prefix=~/env, and cmd never does."""
     if isinstance(value, tuple):
-        return tuple(map(_usable, value))
+        return tuple(match for item in value for match in _wildcards_expanded(_usable(item)))
     if not isinstance(value, Path):
         return value
     expanded = os.path.expanduser(value)  # noqa: PTH111
@@ -124,6 +148,16 @@ def _usable(value: object) -> object:
         raise EnvgenError(ProjectCode.FILE_ERROR, f"{value}: {value.parts[0]} names no user of this machine.")
     Path(expanded).resolve()  # A loop of links is refused now, and not after the work.
     return Path(expanded)
+
+
+def _wildcards_expanded(value: object) -> list[object]:
+    """The files that one of several paths stands for, as in `check *.txt`. Windows' shells leave this to programs."""
+    if sys.platform != "win32" or not isinstance(value, Path) or value.exists():
+        return [value]
+    import glob
+
+    matches = sorted(glob.glob(str(value), recursive=True))  # noqa: PTH207
+    return [Path(match) for match in matches] or [value]
 
 
 @contextlib.contextmanager
