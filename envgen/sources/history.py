@@ -1,27 +1,20 @@
 """The day on which a directory's code was last worked on, by its git history."""
 
-import os
 import re
-import shutil
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
-from envgen.host.process import attempt
+from envgen.host.git import run_git
 from envgen.sources.tree import NOT_FOR_RUNNING, VENDORED
 
 MOST_COMMITS = 200
-GIT_SECONDS = 30
-# A few lines that change after a long silence are a passer-by's fix, and say nothing of the packages that were used.
+# A few lines that change after a long silence are a small fix, and say nothing of the packages that were used.
 LONG_SILENCE = timedelta(days=365)
 FEW_LINES = 20
 FEW_COMMITS = 5
 
 _CODE = ["*.py", "*.ipynb", *(f":(exclude,glob)**/{name}/**" for name in (*VENDORED, *NOT_FOR_RUNNING))]
-# Only plumbing is run, which knows no pager, signature or external diff. These settings take away what it would still
-# run or fetch, and with that gone, a checkout of another user is safe to read.
-_SETTINGS = ("core.fsmonitor=false", f"core.hooksPath={os.devnull}", "log.showSignature=false", "safe.directory=*")
-_ENVIRONMENT = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
 
 
 @dataclass(frozen=True)
@@ -81,12 +74,5 @@ def _lines_added(directory: Path, commit: Commit) -> int:
 
 def _git(directory: Path, *arguments: str) -> str:
     """Its output, or nothing where it fails."""
-    program = shutil.which("git")
-    # Windows looks in the current directory first, which may be the repository.
-    if not program or Path(program).resolve().is_relative_to(directory.resolve()):
-        return ""
-    settings = [word for setting in _SETTINGS for word in ("-c", setting)]
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    command = [program, "--no-pager", "-C", str(directory), *settings, *arguments]
-    finished = attempt(command, env=inherited | _ENVIRONMENT, timeout=GIT_SECONDS)
-    return finished.stdout if finished.status == 0 else ""
+    finished = run_git(directory, *arguments)
+    return finished.stdout if finished and finished.status == 0 else ""
