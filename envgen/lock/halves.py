@@ -1,9 +1,8 @@
 """Solves conda's half and pip's half in turn, until they agree."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envgen.lock.conda_dating import CondaDating
@@ -14,6 +13,7 @@ from envgen.lock.graph import python_among, reached, supplied_by
 from envgen.lock.job import LockJob, Pins, Solution
 from envgen.lock.lockfile import Locked
 from envgen.lock.pip_half import PipHalf, PipResolver
+from envgen.lock.tested import is_under, solve_within_tested
 from envgen.model.specs import parse_conda
 from envgen.model.text import listed
 from envgen.model.versions import requirement_name
@@ -34,13 +34,26 @@ class Halves:
         self.dating = CondaDating(job, job.as_of, conda.scratch) if job.as_of else None
         self.loose: set[str] = set()  # conda's packages whose wished-for versions pip's half cannot live with.
         self.has_helped_laggards = False
+        self.tested: Mapping[str, str] = {}  # Those of the job's tested limits that this attempt keeps.
+        self.tested_bounds: dict[str, str] = {}  # The ones that conda had to be told of, by conda's names.
 
     def solve(self) -> Solution:
+        """Within the versions that the stack was tested with, as far as the request allows."""
+        return solve_within_tested(self.job, self.pins, self._solve_under, self.conda.scratch)
+
+    def _solve_under(self, tested: Mapping[str, str]) -> Solution:
+        # What one attempt has learnt need not hold under other limits.
+        self.tested, self.tested_bounds = tested, {}
+        self.bounds, self.loose, self.has_helped_laggards = {}, set(), False
+        return self._solve_in_rounds()
+
+    def _solve_in_rounds(self) -> Solution:
         """conda goes first. Where it takes a version that pip's half cannot live with, it goes again under a bound."""
         for _ in range(MAX_ROUNDS):
             conda = self.conda_half()
             supplied = supplied_by(self.job, conda)
-            resolver = PipResolver(self.job, python_among(conda), self.conda.scratch, self.held)
+            constraints = [*self.held, *(name + limit for name, limit in self.tested.items())]
+            resolver = PipResolver(self.job, python_among(conda), self.conda.scratch, constraints)
             resolver.trusts_its_cache = self._is_the_same_environment(conda)
             self.progress("resolving the pip packages with uv")
             try:
@@ -61,11 +74,15 @@ class Halves:
     def conda_half(self) -> list[Locked]:
         """Within the stack's limits, also for the packages that nobody asked conda for."""
         while True:
-            conda = self._conda_packages([*self.job.all_conda, *(name + b for name, b in self.bounds.items())])
-            exceeded = self._exceeded_limits(supplied_by(self.job, conda))
-            if exceeded.items() <= self.bounds.items():
+            bounds = [name + bound for name, bound in [*self.bounds.items(), *self.tested_bounds.items()]]
+            conda = self._conda_packages([*self.job.all_conda, *bounds])
+            supplied = supplied_by(self.job, conda)
+            exceeded = _exceeded({name: limit.specifier for name, limit in self.job.limits.items()}, supplied)
+            untested = _exceeded(self.tested, supplied)
+            if exceeded.items() <= self.bounds.items() and untested.items() <= self.tested_bounds.items():
                 return conda
             self.bounds |= exceeded
+            self.tested_bounds |= untested
 
     def _conda_packages(self, specs: list[str]) -> list[Locked]:
         own = [package for package in self.pins.own if package.manager == "conda" and package.name not in self.loose]
@@ -92,13 +109,6 @@ class Halves:
             if shared and package.name not in self.loose:
                 wishes.append(f"{package.name}=={shared.version}")
         return wishes
-
-    def _exceeded_limits(self, supplied: dict[str, Locked]) -> dict[str, str]:
-        return {
-            supplied[name].name: limit.specifier
-            for name, limit in self.job.limits.items()
-            if name in supplied and not SpecifierSet(limit.specifier).contains(supplied[name].version, prereleases=True)
-        }
 
     def _pip_half(self, resolver: PipResolver, supplied: dict[str, Locked]) -> PipHalf:
         versions = {name: package.version for name, package in supplied.items()} | self._alias_versions()
@@ -144,7 +154,7 @@ class Halves:
         self.has_helped_laggards = True
         try:
             self._make_room(Conflict("pip", "\n".join(obstacles)), resolver, supplied)
-            return self.solve()
+            return self._solve_in_rounds()
         except Conflict:
             return None
 
@@ -187,3 +197,12 @@ class Halves:
             if name in in_pip_section and package.name not in {*named, *self.bounds}:
                 twice.add(package.name)
         return sorted(twice)
+
+
+def _exceeded(limits: Mapping[str, str], supplied: Mapping[str, Locked]) -> dict[str, str]:
+    """The limits that conda's packages break, by conda's names."""
+    broken = {}
+    for name, limit in limits.items():
+        if name in supplied and not is_under(supplied[name].version, limit):
+            broken[supplied[name].name] = limit
+    return broken

@@ -56,6 +56,8 @@ class LockJob:
     own_indexes: Mapping[str, str] = field(default_factory=dict)
     extras: Sequence[Extra]  # Those of `conda` and `pip` that the user asked for.
     limits: Mapping[str, Limit]  # They hold for whichever half supplies the package.
+    # Upper limits such as "<2.6", up to which the stack was tested. They give way to what needs a newer version.
+    tested: Mapping[str, str] = field(default_factory=dict)
     aliases: Mapping[str, Alias]  # By the other name.
     wheels_only: Sequence[str]
     pip_name: Callable[[str], str]  # pip's name for a conda package.
@@ -87,3 +89,5 @@ class Solution:
     unbuilt: list[Locked] = field(default_factory=list)
     # For each compiled package that was asked for and is locked as source, its next release that has a wheel.
     missed_wheels: dict[str, Locked] = field(default_factory=dict)
+    # What had to go above its `tested` limit, by pip's name.
+    untested: dict[str, Locked] = field(default_factory=dict)

@@ -13,7 +13,7 @@ from envgen.lock.locker import solve
 from envgen.lock.lockfile import Locked
 from envgen.model import seal, wheel
 from envgen.model.build import Build, Source
-from envgen.model.codes import LockCode, RequestCode
+from envgen.model.codes import LockCode, RequestCode, StackCode
 from envgen.model.findings import EnvgenError, Finding, errors_in
 from envgen.model.packages import Extra
 from envgen.model.text import listed
@@ -49,7 +49,7 @@ def lock_plan(matrix: Matrix, plan: Plan, pins: Pins, progress: Callable[[str], 
         raise
     if arrivals := arrivals_in(plan, solution.packages):
         return Lock(arrivals=arrivals)
-    findings = [*_judged(matrix, plan, solution.packages), *_later(plan, solution)]
+    findings = [*_judged(matrix, plan, solution.packages), *_later(plan, solution), *_untested(job, solution)]
     findings += [*_unbuilt(solution), *_missed_wheels(plan, solution), *_unlocked_route(plan, solution)]
     findings += [*unbuilt_kernels(plan, solution.packages), *unstated_needs(solution.packages)]
     packages = solution.packages + _runtime_entry(matrix, plan, solution.packages)
@@ -125,6 +125,17 @@ def _later(plan: Plan, solution: Solution) -> Iterator[Finding]:
         names = listed(f"{package.name} {package.version}" for package in solution.later)
         message = f"Nothing from {plan.request.as_of} or before would do for these, so they are later: {names}."
         yield Finding(RequestCode.AFTER_THE_DATE, "note", message)
+
+
+def _untested(job: LockJob, solution: Solution) -> Iterator[Finding]:
+    for name, package in solution.untested.items():
+        requirement = name + job.tested[name]
+        message = (
+            f"{name} {package.version} is untested with {job.title}, which was tested with {requirement}. "
+            "Your request or another package needs the newer version."
+        )
+        fix = f'If the framework fails, ask for "{requirement}", and for older versions of the packages that need it.'
+        yield Finding(StackCode.UNPROVEN, "warning", message, fix)
 
 
 def _unbuilt(solution: Solution) -> Iterator[Finding]:

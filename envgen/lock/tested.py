@@ -1,0 +1,146 @@
+"""Keeps a framework's dependencies at the versions that it was tested with, unless something needs newer ones.
+
+A framework seldom sets upper limits, so the next release of NumPy can break it on any day. These limits are soft: each
+one is given up where the request cannot be met under it, or only with an ancient release of another package.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from datetime import date, timedelta
+from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
+
+from envgen.lock.errors import Conflict
+from envgen.lock.graph import python_among, reached, supplied_by
+from envgen.lock.job import LockJob, Pins, Solution
+from envgen.lock.lockfile import Locked
+from envgen.lock.uv_solver import Question, Unreadable, Uv
+from envgen.model.versions import requirement_name, version_or_none
+
+ANCIENT = timedelta(days=365)  # How much older a release may be than the one that a solve with no limits takes.
+
+Limits = Mapping[str, str]  # An upper limit such as "<2.6", by pip's name.
+# Solves the job with those limits as hard ones. Raises Conflict.
+Solve = Callable[[Limits], Solution]
+
+
+def solve_within_tested(job: LockJob, pins: Pins, solve: Solve, scratch: Path) -> Solution:
+    """A solution that keeps as many of the job's `tested` limits as it can, and lists the packages that exceed one."""
+    limits = _limits_in_force(job, pins)
+    if not limits:
+        return solve({})
+    limited = _attempt(solve, limits)
+    if limited and not _may_have_suffered(job, pins, limited, limits, scratch):
+        return limited
+    free = solve({})
+    if limited and not _is_much_worse(job, limited, free):
+        return limited
+
+    # What a free solve keeps anyway costs nothing. The other limits are taken back one at a time.
+    exceeded = _exceeding(job, free.packages, limits)
+    kept = {name: limit for name, limit in limits.items() if name not in exceeded}
+    best = free
+    for name in sorted(exceeded):
+        stricter = kept | {name: limits[name]}
+        if stricter == limits:  # That has been tried.
+            continue
+        solution = _attempt(solve, stricter)
+        if solution and not _is_much_worse(job, solution, free):
+            kept, best = stricter, solution
+    return replace(best, untested=_exceeding(job, best.packages, limits))
+
+
+def is_under(version: str, limit: str) -> bool:
+    return SpecifierSet(limit).contains(version, prereleases=True)
+
+
+def _limits_in_force(job: LockJob, pins: Pins) -> dict[str, str]:
+    """A version that a lock has already stays, so its limit does not apply."""
+    locked = dict(pins.team) | _by_pip_name(job, pins.own)
+    limits = {}
+    for name, limit in job.tested.items():
+        if name not in locked or is_under(locked[name].version, limit):
+            limits[name] = limit
+    return limits
+
+
+def _by_pip_name(job: LockJob, packages: Iterable[Locked]) -> dict[str, Locked]:
+    """The Python packages of both halves."""
+    packages = list(packages)
+    from_conda = supplied_by(job, [package for package in packages if package.manager == "conda"])
+    return from_conda | {package.name: package for package in packages if package.manager == "pip"}
+
+
+def _exceeding(job: LockJob, packages: Iterable[Locked], limits: Limits) -> dict[str, Locked]:
+    locked = _by_pip_name(job, packages)
+    return {
+        name: locked[name] for name in limits if name in locked and not is_under(locked[name].version, limits[name])
+    }
+
+
+def _attempt(solve: Solve, limits: Limits) -> Solution | None:
+    try:
+        return solve(limits)
+    except (Conflict, Unreadable):
+        return None
+
+
+def _may_have_suffered(job: LockJob, pins: Pins, solution: Solution, limits: Limits, scratch: Path) -> bool:
+    """Whether the limits may have forced an ancient release or a source archive. If not, one solve is enough."""
+    earlier = {package.exact_spec for package in pins.own}
+    conda = [package for package in solution.packages if package.manager == "conda"]
+    pip = [package for package in solution.packages if package.manager == "pip"]
+    roots = {name for extra in job.extras for name in (extra.name, requirement_name(extra.name))}
+
+    suspects = [package for package in pip if package.name in limits and package.is_source]
+    latest = job.as_of or max((package.uploaded for package in pip), default="")
+    for package in [*reached(pip, roots, avoiding=job.undated), *reached(conda, roots)]:
+        if not package.uploaded or not latest or _is_ancient(package.uploaded, latest):
+            suspects.append(package)
+    if all(package.exact_spec in earlier for package in suspects):
+        return False
+    if not job.as_of and limits.keys() & supplied_by(job, conda).keys():
+        return True  # The index cannot tell what a channel has.
+
+    # A limit that no release exceeds has forced nothing.
+    question = Question(
+        requirements=[name for name in _by_pip_name(job, solution.packages) if name in limits],
+        constraints=[name + limit.specifier for name, limit in job.limits.items()],
+        day=max(job.as_of, job.stack_day) if job.as_of else None,
+        alone=True,
+    )
+    if not question.requirements:
+        return False
+    try:
+        newest = Uv(job, python_among(conda), scratch).ask(question).packages
+    except (Conflict, Unreadable):
+        return True
+    return bool(_exceeding(job, newest, limits))
+
+
+def _is_much_worse(job: LockJob, limited: Solution, free: Solution) -> bool:
+    """Whether the limits cost a compiler, or drag a package that has no limit itself back to an ancient release."""
+    unlimited = {(package.manager, package.name): package for package in free.packages}
+    for package in limited.packages:
+        other = unlimited.get((package.manager, package.name))
+        if other is None or other.version == package.version:
+            continue
+        if package.is_source and not other.is_source:
+            return True
+        name = job.pip_name(package.name) if package.manager == "conda" else package.name
+        if name not in job.tested and _is_far_behind(package, other):
+            return True
+    return False
+
+
+def _is_far_behind(package: Locked, newer: Locked) -> bool:
+    if package.uploaded and newer.uploaded:
+        return _is_ancient(package.uploaded, newer.uploaded)
+    # With no dates, another major version is the best sign that there is.
+    old, new = version_or_none(package.version), version_or_none(newer.version)
+    return old is not None and new is not None and old.major < new.major
+
+
+def _is_ancient(day: str, later_day: str) -> bool:
+    return date.fromisoformat(later_day) - date.fromisoformat(day) > ANCIENT
