@@ -11,7 +11,7 @@ from envgen.cli.report import Report, reporting
 from envgen.host.conda import prefix_of
 from envgen.install.choosing import Chooser
 from envgen.install.environment import Environment
-from envgen.install.order import project_root
+from envgen.install.project_root import project_root
 from envgen.install.suitability import whole_header
 from envgen.install.wanted import wanted_from
 from envgen.model.findings import errors_in

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from envgen.cli.places import frozen_option, group_option, order_from, place_options, prefix_from
+from envgen.cli.places import frozen_option, group_option, place_options, prefix_from, sync_options
 from envgen.cli.report import Report, reporting
 from envgen.cli.sync import EMPTY, bring_in_sync
 
@@ -22,13 +22,13 @@ def command(
     from envgen.install import kernels
     from envgen.install.choosing import default_prefix
 
-    order = order_from(name, prefix, groups=groups, frozen=frozen, only_uses=True)
+    options = sync_options(name, prefix, groups=groups, frozen=frozen, only_uses=True)
     if remove:
-        prefix = prefix_from(name, prefix) or default_prefix(order.root)
+        prefix = prefix_from(name, prefix) or default_prefix(options.root)
         directory = kernels.remove(prefix)
         report.result(f"Removed the kernel {directory.name}")
     else:
-        prefix = bring_in_sync(report, order, report.progress)
+        prefix = bring_in_sync(report, options, report.progress)
         directory = kernels.register(prefix)
         report.result(f"Registered the kernel {directory.name} in {directory.parent}")
         report.progress(f'Next: in a notebook, choose the kernel "{directory.name} (envgen)".')

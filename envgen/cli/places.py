@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 import click
 
-from envgen.install.order import Order, project_root
+from envgen.install.project_root import project_root
+from envgen.install.sync_options import SyncOptions
 from envgen.model.text import command_line
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -41,10 +42,10 @@ def prefix_from(name: str | None, prefix: Path | None) -> Path | None:
     return prefix_of(name).resolve() if name else None
 
 
-def order_from(name: str | None, prefix: Path | None, **rest: Any) -> Order:
-    """For the project that the user stands in. `rest` are the other fields of the order."""
+def sync_options(name: str | None, prefix: Path | None, **rest: Any) -> SyncOptions:
+    """For the project that the user stands in. `rest` are the other options."""
     _require_one_place(name, prefix)
-    return Order(root=project_root(), name=name, prefix=prefix, **rest)
+    return SyncOptions(root=project_root(), name=name, prefix=prefix, **rest)
 
 
 def how_to_enter(name: str | None, prefix: Path) -> str:

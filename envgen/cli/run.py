@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from envgen.cli.places import frozen_option, group_option, order_from, place_options
+from envgen.cli.places import frozen_option, group_option, place_options, sync_options
 from envgen.cli.report import Report, reporting
 from envgen.cli.sync import EMPTY, bring_in_sync
 from envgen.install.activation import activated
@@ -33,8 +33,8 @@ def command(
 
     The command gets the signals, and its exit status is envgen's. envgen itself writes only to standard error.
     """
-    order = order_from(name, prefix, groups=groups, frozen=frozen, only_uses=True)
-    prefix = bring_in_sync(report, order, report.progress)
+    options = sync_options(name, prefix, groups=groups, frozen=frozen, only_uses=True)
+    prefix = bring_in_sync(report, options, report.progress)
     variables = activated(prefix)
     program = program_for(words[0], variables)
     if not program:

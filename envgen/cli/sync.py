@@ -6,10 +6,10 @@ from pathlib import Path
 
 import click
 
-from envgen.cli.places import DIRECTORY, frozen_option, group_option, how_to_enter, order_from, place_options
+from envgen.cli.places import DIRECTORY, frozen_option, group_option, how_to_enter, place_options, sync_options
 from envgen.cli.report import Report, reporting
-from envgen.install.order import Order
 from envgen.install.stamp import valid_stamp
+from envgen.install.sync_options import SyncOptions
 from envgen.model.codes import InstallCode
 from envgen.model.findings import Finding, errors_in
 from envgen.model.text import first_of
@@ -35,8 +35,8 @@ def command(
 
     Only what differs is touched. Packages that you added by hand stay. Groups that you do not name are taken out.
     """
-    order = order_from(name, prefix, groups=groups, frozen=frozen, folder=path)
-    prefix = bring_in_sync(report, order, report.result, check=check, bundle=offline)
+    options = sync_options(name, prefix, groups=groups, frozen=frozen, folder=path)
+    prefix = bring_in_sync(report, options, report.result, check=check, bundle=offline)
     if by_hand := [f"{each['name']} {each['version']} ({each['manager']})" for each in report.data["added_by_hand"]]:
         message = f"Added by hand, and left as they are: {first_of(by_hand, len(by_hand))}."
         report.tell(Finding(InstallCode.ADDED_BY_HAND, "note", message, "`envgen add` puts a package into the lock."))
@@ -48,10 +48,15 @@ def command(
 
 
 def bring_in_sync(
-    report: Report, order: Order, show: Callable[[str], None], *, check: bool = False, bundle: Path | None = None
+    report: Report,
+    options: SyncOptions,
+    show: Callable[[str], None],
+    *,
+    check: bool = False,
+    bundle: Path | None = None,
 ) -> Path:
     """Fills in the report's data, passes each difference to `show`, and returns the environment's directory."""
-    if stamp := valid_stamp(order):
+    if stamp := valid_stamp(options):
         prefix = Path(stamp.place).resolve()
         report.data.update(directory=stamp.folder, prefix=str(prefix), groups=stamp.groups)
         report.data.update(status="up to date", added_by_hand=stamp.by_hand)
@@ -63,7 +68,7 @@ def bring_in_sync(
     from envgen.install.syncing import Sync
 
     with showing_progress(report) as progress:
-        sync = Sync(order, bundle, progress, report.tell)
+        sync = Sync(options, bundle, progress, report.tell)
         report.data.update(directory=str(sync.folder.path), prefix=str(sync.prefix), groups=sync.wanted.groups)
         comparison = sync.check() if check else sync.carry_out()
     if comparison.in_sync:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from envgen.host.conda import prefix_of
 from envgen.host.machine import Machine, detect_or_warn
-from envgen.install.order import MANIFEST, is_project
+from envgen.install.project_root import MANIFEST, is_project
 from envgen.install.state import read_installed
 from envgen.install.suitability import objections, pick_folder
 from envgen.model.codes import InstallCode

@@ -2,7 +2,7 @@
 
 Adding, removing or replacing a file changes the time of its directory. So a stamp holds a digest of the times of the
 directories that locked packages have files in, and of the files that say what the environment should hold. It is only
-a short cut: where it does not hold, the full comparison decides. Stamps lie in the user's cache, one for each order
+a short cut: where it does not hold, the full comparison decides. Stamps lie in the user's cache, one for each command
 and machine, so that a read-only environment can have them too.
 """
 
@@ -18,8 +18,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from envgen.host.cache import cache_folder
-from envgen.install.order import Order
 from envgen.install.state import read_installed, read_json_object
+from envgen.install.sync_options import SyncOptions
 
 # These decide where a named environment is, and which cards a job has.
 _SETTINGS = (
@@ -44,9 +44,9 @@ class Stamp:
     times: str = ""
 
 
-def valid_stamp(order: Order) -> Stamp | None:
+def valid_stamp(options: SyncOptions) -> Stamp | None:
     try:
-        stamp = Stamp(**read_json_object(_file_for(order)))
+        stamp = Stamp(**read_json_object(_file_for(options)))
     except TypeError:  # There is none, or another version of envgen wrote it.
         return None
     if stamp.sources != digests_of(map(Path, stamp.sources)) or stamp.times != _times(Path(stamp.place)):
@@ -54,9 +54,9 @@ def valid_stamp(order: Order) -> Stamp | None:
     return stamp
 
 
-def write_stamp(order: Order, stamp: Stamp) -> None:
+def write_stamp(options: SyncOptions, stamp: Stamp) -> None:
     """Many jobs may do this at once, and with a read-only home none can."""
-    file = _file_for(order)
+    file = _file_for(options)
     partial = file.with_suffix(f".{os.urandom(4).hex()}")
     text = json.dumps(asdict(stamp) | {"times": _times(Path(stamp.place))})
     with contextlib.suppress(OSError):
@@ -80,9 +80,9 @@ def digests_of(paths: Iterable[Path]) -> dict[str, str]:
     return digests
 
 
-def _file_for(order: Order) -> Path:
+def _file_for(options: SyncOptions) -> Path:
     settings = [os.environ.get(name) for name in _SETTINGS]
-    key = ascii([Path.cwd(), order, platform.node(), settings])
+    key = ascii([Path.cwd(), options, platform.node(), settings])
     return cache_folder() / "stamps" / hashlib.sha256(key.encode()).hexdigest()[:32]
 
 

@@ -1,4 +1,4 @@
-"""Carries out an order: finds the folder and the environment that it means, and makes the one match the other."""
+"""Carries out a sync: finds the folder and the environment that it means, and makes the one match the other."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,11 +10,12 @@ from envgen.install.choosing import Chooser, origin_of
 from envgen.install.comparison import Comparison
 from envgen.install.drift import described, difference_findings
 from envgen.install.environment import Environment
-from envgen.install.order import MANIFEST, Order
 from envgen.install.progress import Progress
+from envgen.install.project_root import MANIFEST
 from envgen.install.stamp import Stamp, digests_of, write_stamp
 from envgen.install.state import read_installed
 from envgen.install.suitability import whole_header
+from envgen.install.sync_options import SyncOptions
 from envgen.install.wanted import groups_of, wanted_from
 from envgen.model.codes import InstallCode
 from envgen.model.findings import EnvgenError, Finding, errors_in
@@ -25,12 +26,14 @@ from envgen.project.staleness import source_files, staleness
 class Sync:
     """Making one reads the lock, and raises where it cannot be trusted. Then call `check` or `carry_out`."""
 
-    def __init__(self, order: Order, bundle: Path | None, progress: Progress, tell: Callable[[Finding], None]) -> None:
-        self._order, self._tell = order, tell
-        self._chooser = Chooser(order.root)
-        named = prefix_of(order.name) if order.name else order.prefix
-        if order.folder:
-            self.folder = self._chooser.folder_to_install(order.folder, bundle)
+    def __init__(
+        self, options: SyncOptions, bundle: Path | None, progress: Progress, tell: Callable[[Finding], None]
+    ) -> None:
+        self._options, self._tell = options, tell
+        self._chooser = Chooser(options.root)
+        named = prefix_of(options.name) if options.name else options.prefix
+        if options.folder:
+            self.folder = self._chooser.folder_to_install(options.folder, bundle)
         else:
             self.folder = self._chooser.folder_to_sync(named, bundle)
         self._header = whole_header(self.folder)
@@ -40,8 +43,8 @@ class Sync:
         # Taken now, so that a lock that changes during a long download is not stamped as installed.
         root = self._chooser.root_of(self.folder)
         sources = [*self.wanted.sources, *source_files(self.folder, self._header, root)]
-        self._sources = digests_of([*sources, order.root / MANIFEST, self._chooser.output])
-        if not order.frozen:
+        self._sources = digests_of([*sources, options.root / MANIFEST, self._chooser.output])
+        if not options.frozen:
             self._require_current(root)
         self._environment = Environment(
             prefix=self.prefix,
@@ -74,7 +77,7 @@ class Sync:
                 by_hand=[described(package) for package in comparison.by_hand],
                 sources=self._sources,
             )
-            write_stamp(self._order, stamp)
+            write_stamp(self._options, stamp)
         return comparison
 
     def _require_current(self, root: Path) -> None:
@@ -83,9 +86,9 @@ class Sync:
             raise EnvgenError(stale.code, stale.message, f"{stale.fix}\nOr add --frozen to use the lock as it is.")
 
     def _groups(self) -> list[str]:
-        groups = list(self._order.groups)
+        groups = list(self._options.groups)
         installed = read_installed(self.prefix)
-        if installed and self._order.only_uses:
+        if installed and self._options.only_uses:
             groups += [group for group in installed.groups if group in groups_of(self.folder)]
         return groups
 
@@ -108,7 +111,7 @@ class Sync:
         origin = origin_of(self.prefix)
         if not origin or origin == self.wanted.folder:
             return
-        if (self._order.name or self._order.prefix) and not self._order.only_uses:
+        if (self._options.name or self._options.prefix) and not self._options.only_uses:
             return
         take_over = command_line("envgen", "sync", str(self.folder.path), "--prefix", str(self.prefix))
         raise EnvgenError(
