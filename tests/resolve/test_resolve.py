@@ -178,3 +178,10 @@ def test_a_newer_driver_never_loses_a_release(request, one, other):
     if not (last and newer.target.driver.past_branch(last)):
         builds = [(build,) for build in older.candidates(older.wishes[0])]
         assert [alone for alone in builds if older.choose(alone) and not newer.choose(alone)] == []
+
+
+@pytest.mark.parametrize("series", ["2.20", "2.21", "2.22"])
+def test_recent_tensorflow_stays_below_the_numpy_that_breaks_its_import(envgen, tmp_path, series):
+    envgen("make", "--gpu", "h100", "--tensorflow", series, "--no-lock", "--output", tmp_path / "out")
+    (file,) = (tmp_path / "out").glob("*/environment.yml")
+    assert "- numpy<2.6" in file.read_text()
