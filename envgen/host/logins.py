@@ -1,8 +1,11 @@
-"""The logins that the user has saved with `micromamba auth login` or `anaconda login`, or written into an address."""
+"""The user's logins: written into an address or .netrc, or saved by `micromamba auth login` or `anaconda login`."""
 
 import base64
 import json
+import netrc
+import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -21,21 +24,58 @@ class Login:
     place: str  # A host, with its port and the start of a path where it has them.
     authorization: str = field(default="", repr=False)  # The value of that HTTP header.
     token: str = field(default="", repr=False)  # conda's kind, which goes into the path as /t/TOKEN.
+    any_port: bool = False  # .netrc names hosts without their ports.
+    https_only: bool = False  # The user gave it for an encrypted connection.
 
     def covers(self, url: str) -> bool:
         parts = urlsplit(url)
-        return f"{parts.netloc}{parts.path}/".startswith(self.place.rstrip("/") + "/")
+        if self.https_only and parts.scheme != "https":
+            return False
+        if self.any_port:
+            return parts.hostname == self.place.lower()
+        return f"{_host_of(url)}{parts.path}/".startswith(self.place.rstrip("/") + "/")
 
 
 def login_in(address: str) -> Login | None:
     """The login that an address of the user's settings carries. It holds for the whole host."""
     parts = urlsplit(address)
-    user_and_password, _, host = parts.netloc.rpartition("@")
-    if user_and_password:
-        return Login(place=host, authorization=_basic(unquote(parts.username or ""), unquote(parts.password or "")))
+    if "@" in parts.netloc:
+        return _login_at(address, _basic(unquote(parts.username or ""), unquote(parts.password or "")))
     if token := re.match(r"/t/([^/]+)", parts.path):
-        return Login(place=host, token=token[1])
+        return _login_at(address, "", token[1])
     return None
+
+
+def netrc_logins(sources: Iterable[str]) -> list[Login]:
+    """The logins of .netrc. Its `default` entry holds only for the hosts of `sources`, the user's own settings."""
+    entries = netrc_entries()
+    default = entries.pop("default", None)
+    logins = [Login(place=host, authorization=_basic(*entry), any_port=True) for host, entry in entries.items()]
+    if default:
+        logins += [_login_at(address, _basic(*default)) for address in sources]
+    return logins
+
+
+def netrc_entries() -> dict[str, tuple[str, str]]:
+    """A user and a password for each `machine` of .netrc, and for "default". Empty if it is broken, as in pip."""
+    chosen = os.environ.get("NETRC")
+    for name in [chosen] if chosen else ["~/.netrc", "~/_netrc"]:
+        try:
+            hosts = netrc.netrc(os.path.expanduser(name)).hosts  # noqa: PTH111
+        except (OSError, netrc.NetrcParseError, UnicodeError):
+            continue
+        return {host: (user or account or "", password or "") for host, (user, account, password) in hosts.items()}
+    return {}
+
+
+def _login_at(address: str, authorization: str, token: str = "") -> Login:
+    is_encrypted = urlsplit(address).scheme == "https"
+    return Login(place=_host_of(address), authorization=authorization, token=token, https_only=is_encrypted)
+
+
+def _host_of(url: str) -> str:
+    """With its port, and without a login."""
+    return urlsplit(url).netloc.rpartition("@")[2].lower()
 
 
 def saved_logins() -> list[Login]:

@@ -1,15 +1,16 @@
 """How this user reaches the network: mirrors, proxies, certificates and logins, from conda's and pip's settings."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from posixpath import expandvars
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 from envgen.host.condarc import conda_settings
-from envgen.host.logins import Login, login_in, saved_logins
+from envgen.host.logins import Login, login_in, netrc_logins, saved_logins
 from envgen.host.uv import certificates, pip_settings
 from envgen.model.codes import LockCode
 from envgen.model.findings import EnvgenError
@@ -17,7 +18,9 @@ from envgen.model.findings import EnvgenError
 if TYPE_CHECKING:
     import requests
 
-SILENT_SECONDS = 20  # A server that sends nothing for so long has stalled.
+# A server that sends nothing for so long has stalled. A mirror that must first fetch a file itself can take 25 s.
+SILENT_SECONDS = 40
+MAX_REDIRECTS = 10
 CHUNK_BYTES = 2**18
 _NO = ("false", "no", "off", "0", "<false>")
 _SYSTEM_CERTIFICATES = ("true", "yes", "on", "1", "truststore", "<system>", "")
@@ -26,9 +29,10 @@ _SYSTEM_CERTIFICATES = ("true", "yes", "on", "1", "truststore", "<system>", "")
 class Unreachable(Exception):
     """A download failed. The text is a few words, such as "HTTP 404", and holds no address."""
 
-    def __init__(self, reason: str, *, status: int | None = None, stalled: bool = False) -> None:
+    def __init__(self, reason: str, *, status: int | None = None, stalled: bool = False, retry_after: int = 0) -> None:
         super().__init__(reason)
         self.status, self.stalled = status, stalled
+        self.retry_after = retry_after  # The seconds that the server asked to be left alone for.
 
 
 class Network:
@@ -91,36 +95,66 @@ class Network:
         chosen = certificates(self.pip)
         return _existing(chosen) if chosen else True
 
-    def get(self, url: str, manager: str, headers: Mapping[str, str] | None = None) -> "requests.Response":
-        """A good answer from one HTTP address, with its body still to be read. Raises Unreachable."""
+    def get(
+        self, url: str, manager: str, headers: Mapping[str, str] | None = None, *, timeout: float | None = None
+    ) -> "requests.Response":
+        """A good answer from one HTTP address, with its body still to be read. Raises Unreachable.
+
+        It tries once. `timeout` is the seconds of silence that it bears, if not SILENT_SECONDS.
+        """
+        first = urlsplit(url)
+        login = self._login_for(url)
+        if login and login.token and not first.path.startswith("/t/"):
+            url = first._replace(path=f"/t/{login.token}{first.path}").geturl()
+        # Redirects are followed here, because requests would give each new host the `default` login of .netrc.
+        for _ in range(MAX_REDIRECTS):
+            reply = self._ask(url, manager, headers or {}, login, timeout or SILENT_SECONDS)
+            if reply.ok and not reply.is_redirect:
+                return reply
+            reply.close()
+            if not reply.is_redirect:
+                raise _refusal(reply)
+            try:
+                url = urljoin(url, reply.headers["Location"])
+            except ValueError:
+                raise Unreachable("it redirects to a malformed address") from None
+            if first.scheme == "https" and urlsplit(url).scheme != "https":
+                login = None  # It would travel unencrypted.
+            elif not (login and login.covers(url)):
+                login = self._login_for(url)
+        raise Unreachable("it redirects without end")
+
+    def _ask(
+        self, url: str, manager: str, headers: Mapping[str, str], login: Login | None, timeout: float
+    ) -> "requests.Response":
+        """One request, with that login and no other."""
         import requests
 
         from envgen.host.session import session_for
 
-        login = next((login for login in self._logins if login.covers(url)), None)
+        def log_in(request: requests.PreparedRequest) -> requests.PreparedRequest:
+            if login and login.authorization:
+                request.headers["Authorization"] = login.authorization
+            return request
+
         parts = urlsplit(url)
-        if login and login.token and not parts.path.startswith("/t/"):
-            url = parts._replace(path=f"/t/{login.token}{parts.path}").geturl()
         verify = self.certificates(manager)
         if manager == "pip" and {parts.hostname, parts.netloc} & set(self.pip.get("trusted-host", "").split()):
             verify = False
-        session = session_for(verify, login.authorization if login else "")
         try:
-            reply = session.get(
+            return session_for(verify).get(
                 url,
-                headers={"Accept-Encoding": "identity", **(headers or {})},
+                headers={"Accept-Encoding": "identity", **headers},
+                auth=log_in,  # Also with no login, or requests would look in .netrc itself.
+                allow_redirects=False,
                 stream=True,
-                timeout=SILENT_SECONDS,
+                timeout=timeout,
                 verify=verify,
                 proxies=self.proxies(manager),
                 cert=self._client_certificate(manager),
             )
-        except requests.RequestException as error:
-            raise _unreachable(error) from None
-        if not reply.ok:
-            reply.close()
-            raise Unreachable(f"HTTP {reply.status_code}", status=reply.status_code)
-        return reply
+        except (OSError, ValueError) as error:  # The errors of requests are among these.
+            raise unreachable(error, timeout) from None
 
     def chunks(self, url: str, manager: str) -> Iterator[bytes]:
         """The bytes at one address, which may be a file: one. Raises Unreachable."""
@@ -134,14 +168,7 @@ class Network:
                 with self.get(url, manager) as reply:
                     yield from reply.iter_content(CHUNK_BYTES)
         except OSError as error:  # Those of requests are among them.
-            raise _unreachable(error) from None
-
-    def touch(self, url: str, manager: str) -> None:
-        """Raises Unreachable where the address cannot be read. It downloads nothing."""
-        if url.startswith("file:"):
-            next(self.chunks(url, manager), None)
-        else:
-            self.get(url, manager).close()
+            raise unreachable(error) from None
 
     def _client_certificate(self, manager: str) -> Any:
         if manager == "pip":
@@ -149,9 +176,27 @@ class Network:
         certificate, key = self.conda.get("client_ssl_cert"), self.conda.get("client_ssl_cert_key")
         return (certificate, key) if certificate and key else certificate
 
+    def _login_for(self, url: str) -> Login | None:
+        """The login that the address carries, or else the one that the user keeps for its place."""
+        written = login_in(url)
+        if written and written.authorization:
+            return written
+        return next((login for login in self._logins if login.covers(url)), None)
+
     @cached_property
     def _logins(self) -> list[Login]:
         """A lock holds no credentials, so its addresses get those of the settings again. ~/.netrc comes last."""
+        sources = self._addresses_in_settings()
+        logins = [*filter(None, map(login_in, sources)), *saved_logins()]
+        logins.sort(key=lambda login: -len(login.place))
+        return [*logins, *netrc_logins(sources)]
+
+    def configured_addresses(self) -> list[str]:
+        """Those of the user's own settings, and conda's public host. They may hold credentials."""
+        return [*self._addresses_in_settings(), _public_host()]
+
+    def _addresses_in_settings(self) -> list[str]:
+        """The channels, mirrors and indexes that the user's own settings name."""
         addresses = [self.conda.get("channel_alias", ""), *self.conda.get("custom_channels", {}).values()]
         addresses += self.conda.get("default_channels", [])
         for key in ("mirrored_channels", "custom_multichannels"):
@@ -161,8 +206,8 @@ class Network:
             addresses += self.pip.get(key, "").split()
         for name in ("UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL"):
             addresses += os.environ.get(name, "").split()
-        written = [login_in(str(address)) for address in addresses]
-        return sorted([*filter(None, written), *saved_logins()], key=lambda login: -len(login.place))
+        # uv lets an index have a name in front, as in lab=https://example.org/simple.
+        return [re.sub(r"^[\w.-]+=", "", str(address)) for address in addresses if "://" in str(address)]
 
 
 def _public_host() -> str:
@@ -179,15 +224,25 @@ def _existing(certificates: str) -> str:
     return path
 
 
-def _unreachable(error: OSError) -> Unreachable:
+def _refusal(reply: "requests.Response") -> Unreachable:
+    status, wait = reply.status_code, reply.headers.get("Retry-After", "")
+    if not wait.isdecimal():
+        return Unreachable(f"HTTP {status}", status=status)
+    return Unreachable(f"HTTP {status}, try again in {wait} s", status=status, retry_after=int(wait))
+
+
+def unreachable(error: OSError | ValueError, timeout: float | None = None) -> Unreachable:
+    """The error of a request or of a read, in a few words that hold no address."""
     import requests
 
     if isinstance(error, requests.Timeout) or "timed out" in str(error):
-        return Unreachable(f"no answer for {SILENT_SECONDS} s", stalled=True)
+        return Unreachable(f"no answer for {timeout or SILENT_SECONDS:g} s", stalled=True)
     if isinstance(error, requests.exceptions.SSLError):
         return Unreachable("its certificate is not trusted")
     if isinstance(error, requests.exceptions.ProxyError):
         return Unreachable("the proxy refused")
+    if isinstance(error, ValueError):
+        return Unreachable("its address is malformed")
     if isinstance(error, requests.RequestException):
         return Unreachable("the connection failed")
     return Unreachable(error.strerror or "it cannot be read", status=404)

@@ -24,16 +24,9 @@ class _SystemCertificates(HTTPAdapter):
 
 
 @cache
-def session_for(verify: str | bool, authorization: str) -> requests.Session:
-    """Shared, so that connections are used again. requests drops the login when it is sent on to another host."""
-
-    def log_in(request: requests.PreparedRequest) -> requests.PreparedRequest:
-        request.headers["Authorization"] = authorization
-        return request
-
+def session_for(verify: str | bool) -> requests.Session:
+    """Shared, so that connections are used again. It holds no login."""
     session = requests.Session()
-    if authorization:
-        session.auth = log_in
     if verify is True:
         session.mount("https://", _SystemCertificates())
     if verify is False:

@@ -165,6 +165,7 @@ class _Inquiry:
             limits={name: limit for name, limit in job.limits.items() if name in own},
             aliases={name: alias for name, alias in job.aliases.items() if alias.installed_as in kept},
             as_of=None,
+            tested={},
         )
 
     def _lines(self) -> list[tuple[str, str]]:

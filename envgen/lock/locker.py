@@ -35,7 +35,7 @@ def solve(job: LockJob, pins: Pins, progress: Callable[[str], None]) -> Solution
 
 @contextlib.contextmanager
 def _importing_conda_lock() -> Iterator[None]:
-    """That takes most of a second, which can pass while micromamba is fetched or uv works."""
+    """That takes most of a second, which can pass while rattler and uv work."""
     # Both threads need these, and two threads that import one package can deadlock.
     for shared in ("requests", "yaml"):
         importlib.import_module(shared)
@@ -86,7 +86,6 @@ def _check(job: LockJob, packages: Sequence[Locked]) -> None:
         raise EnvgenError(
             LockCode.LOCK_FAILED,
             f"The solver's answer lacks {listed(missing)}, so an environment made from it would be broken.",
-            "If ENVGEN_CONDA is set, unset it: envgen then solves with a micromamba that it has been tested with.",
         )
     if unhashed := [package.name for package in packages if package.manager == "conda" and not package.md5]:
         raise EnvgenError(LockCode.LOCK_FAILED, f"The channel gives no hash for {listed(unhashed)}.")

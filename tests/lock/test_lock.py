@@ -1,4 +1,4 @@
-"""Real locks, by conda-lock and uv, against the small mirror."""
+"""Real locks, by rattler and uv, against the small mirror."""
 
 from pathlib import Path
 
@@ -182,7 +182,7 @@ def test_a_batch_file_is_passed_over_for_the_program_behind_it(monkeypatch, tmp_
     assert chosen_conda().path == tmp_path / "Scripts/conda.exe"
 
 
-def test_with_no_conda_the_message_says_what_to_do(envgen, monkeypatch):
+def test_envgen_conda_must_name_a_program_only_where_a_named_environment_is_looked_up(envgen, monkeypatch):
     monkeypatch.setenv("ENVGEN_CONDA", "no-such-program")
-    finding = envgen.json(*MAKE, status=1)["findings"][-1]
-    assert (finding["code"], "--no-lock" in finding["fix"], list(Path().iterdir())) == ("conda-not-found", True, [])
+    envgen(*MAKE)
+    assert envgen.codes("install", AMPERE, status=1) == ["conda-not-found"]

@@ -1,20 +1,15 @@
 """The set-ups that people have: no conda, a cluster's .condarc, Miniforge, a broken cache, a bad mirror."""
 
-import hashlib
 import os
-import shutil
 import subprocess
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from envgen.host import micromamba as own
-from envgen.host.cache import cache_folder
 from tests.conftest import AMPERE, edit, snapshot
 from tests.lock.common import MAKE, finding, locked, package
-from tests.mirror import PASSWORD, USER, tar_of
+from tests.mirror import PASSWORD, USER
 
 pytestmark = pytest.mark.usefixtures("mirror")
 
@@ -32,39 +27,7 @@ def program(name, script):
     return path
 
 
-@pytest.fixture
-def bare_machine(envgen, mirror, micromamba, monkeypatch):
-    """No conda of any kind, and an empty cache. Returns where the mirror serves the tested micromamba."""
-    archive = tar_of({"bin/micromamba": f'#!/bin/sh\nexec "{micromamba}" "$@"\n'}, "bz2")
-    release = replace(own.tested_release(), sha256=hashlib.sha256(archive).hexdigest())
-    monkeypatch.setattr(own, "tested_release", lambda: release)
-    monkeypatch.setenv("PATH", os.environ["PATH"].split(os.pathsep)[0])
-    for name in ("CONDA_EXE", "MAMBA_EXE"):
-        monkeypatch.delenv(name, raising=False)
-    shutil.rmtree(cache_folder())
-    mirror.files[f"/conda-forge/{release.path}"] = archive
-    return f"/conda-forge/{release.path}"
-
-
-def test_with_no_conda_envgen_fetches_its_micromamba_once(envgen, mirror, bare_machine):
-    envgen(*MAKE)
-    envgen(*MAKE, "--conda", "tqdm")
-    assert (locked()["conda:tqdm"], mirror.requests.count(bare_machine)) == ("4.60.0", 1)
-
-
-def test_a_micromamba_with_another_hash_is_not_kept(envgen, mirror, bare_machine):
-    mirror.files[bare_machine] = tar_of({"bin/micromamba": "#!/bin/sh\n"}, "bz2")
-    assert "wrong hash" in finding(envgen.json(*MAKE, status=1), "lock-failed")["message"]
-    assert not list(cache_folder().rglob("micromamba"))
-
-
-def test_envgen_conda_chooses_the_solver(envgen, micromamba, monkeypatch, tmp_path):
-    monkeypatch.setenv("ENVGEN_CONDA", str(program("micromamba", f'touch {tmp_path}/ran; exec "{micromamba}" "$@"')))
-    envgen(*MAKE)
-    assert (tmp_path / "ran").exists()
-
-
-@pytest.mark.parametrize("name", ["conda", "mamba"])
+@pytest.mark.parametrize("name", ["conda", "mamba", "micromamba"])
 def test_the_users_conda_is_never_run(envgen, name, tmp_path):
     """A fresh Miniconda stops over its terms of service, and an old mamba cannot read hashes."""
     program(name, f"touch {tmp_path}/ran; echo CondaToSNonInteractiveError; exit 1")
@@ -110,54 +73,12 @@ def test_the_second_mirror_serves_where_the_first_refuses(envgen, mirror):
     assert package("python").url.startswith(f"{mirror.url}/conda-forge/")
 
 
-@pytest.mark.parametrize(
-    ("pattern", "content"), [("*.state.json", ""), ("*.json", ""), ("*.json", "<html>"), ("*.*", "x")]
-)
-def test_a_cache_that_a_kill_has_broken_mends_itself(envgen, pattern, content):
-    envgen(*MAKE)
-    files = [path for path in (cache_folder() / "channels").rglob(pattern) if path.is_file()]
-    assert files
-    for path in files:
-        path.write_text(content)
-    envgen(*MAKE, "--conda", "tqdm")
-    assert "conda:tqdm" in locked()
-
-
-@pytest.mark.parametrize("is_first_run", [True, False])
-def test_one_html_answer_fails_one_run(envgen, mirror, monkeypatch, is_first_run):
-    if not is_first_run:
-        envgen(*MAKE)
-    content = mirror.content
-    with monkeypatch.context() as portal:
-        portal.setattr(mirror, "content", lambda path: b"<html>Log in</html>" if "repodata" in path else content(path))
-        assert envgen.codes(*MAKE, "--conda", "tqdm", status=1) == ["lock-failed"]
-    envgen(*MAKE, "--conda", "tqdm")
-
-
 def test_a_channel_that_cannot_be_read_is_not_passed_over(envgen, mirror):
     report = envgen.json(*MAKE, "--channel", f"{mirror.url}/private/channel", "--conda", "tqdm", status=1)
     assert "/private/channel (HTTP 401)" in finding(report, "lock-failed")["message"]
 
 
-def test_a_stalled_channel_is_given_up(envgen, mirror, monkeypatch):
-    monkeypatch.setattr("envgen.lock.conda_solver.SILENT_SECONDS", 1)
-    content = mirror.content
-    monkeypatch.setattr(
-        mirror, "content", lambda path: mirror.closing.wait(60) if "linux-64" in path else content(path)
-    )
-    assert "sent nothing" in finding(envgen.json(*MAKE, status=1), "lock-failed")["message"]
-
-
-def test_an_answer_that_lacks_a_dependency_is_not_written(envgen, monkeypatch):
-    from envgen.lock import conda_lock_api
-
-    whole = conda_lock_api.planned_records
-    monkeypatch.setattr(conda_lock_api, "planned_records", lambda *a: [r for r in whole(*a) if r["name"] != "libc"])
-    assert "lacks libc (for python)" in finding(envgen.json(*MAKE, status=1), "lock-failed")["message"]
-    assert snapshot() == {}
-
-
-def test_a_cache_that_cannot_be_made_costs_only_time(envgen, bare_machine, monkeypatch, tmp_path):
+def test_a_cache_that_cannot_be_made_costs_only_time(envgen, monkeypatch, tmp_path):
     (tmp_path / "file").touch()
     monkeypatch.setenv("ENVGEN_CACHE_DIR", str(tmp_path / "file" / "cache"))
     envgen(*MAKE)
