@@ -1,20 +1,35 @@
 """The programs that tests, proofs and benchmarks need beyond Python, git and make. They come from conda-forge."""
 
+import hashlib
+import io
 import os
 import shutil
 import subprocess
+import tarfile
 from pathlib import Path
 
-from envgen.host.cache import cache_folder
-from envgen.host.micromamba import own_micromamba
+from rattler import Subdir
+
+from envgen.host.micromamba import CHANNEL, tested_release
 from envgen.host.network import Network
 
 TOOLS = Path(__file__).parent.parent / ".work" / "tools"
 
 
 def micromamba() -> Path:
-    """envgen's own, which is fetched once into the cache of whoever runs this."""
-    return own_micromamba(Network(), cache_folder(), print)
+    """The machine's own, or else the build that container recipes use. It stands for a user's conda."""
+    program = Path(shutil.which("micromamba") or TOOLS / "micromamba-program" / "micromamba")
+    if not program.exists():
+        network, release = Network(), tested_release(str(Subdir.current()))
+        data = b"".join(network.chunks(f"{network.channel_addresses(CHANNEL)[0]}/{release.path}", "conda"))
+        assert hashlib.sha256(data).hexdigest() == release.sha256
+        program.parent.mkdir(parents=True, exist_ok=True)
+        partial = program.with_suffix(f".{os.getpid()}")
+        with tarfile.open(fileobj=io.BytesIO(data)) as archive:
+            partial.write_bytes(archive.extractfile("bin/micromamba").read())
+        partial.chmod(0o755)
+        partial.replace(program)
+    return program
 
 
 def tool(spec: str) -> Path:

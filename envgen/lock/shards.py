@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
-import msgpack
+import msgpack  # type: ignore[import-untyped]
 import zstandard
 from rattler import SparseRepoData
 
