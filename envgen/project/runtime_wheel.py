@@ -24,6 +24,12 @@ def runtime_wheel(matrix: Matrix, request: Request, choice: Choice, pins: tuple[
     watched = ", ".join(repr(build.framework) for build in choice.builds)
     start = [f"import _envgen_runtime_hook; _envgen_runtime_hook.watch({watched})\n"]
     files = {f"_envgen_runtime_{name}.py": _source(name) for name in ("hook", "setup")}
+    if matrix.platforms[request.platform].markers["os_name"] == "nt":
+        # The hook runs the module named "setup". On Windows that is a wrapper around the one for all platforms.
+        files["_envgen_runtime_common.py"] = _source("setup")
+        files["_envgen_runtime_setup.py"] = _source("windows_setup")
+        files["_envgen_runtime_windows.py"] = _source("windows_start")
+        start.insert(0, "import _envgen_runtime_windows\n")
     for build in choice.builds:
         for name in FRAMEWORKS[build.framework].runtime_modules(build, request.switches):
             files[f"_envgen_runtime_{name}.py"] = _source(name)

@@ -107,8 +107,17 @@ def libraries(framework: Any, names: List[str]) -> Observation:
 
 
 def xla(framework: Any) -> Observation:
-    flags = os.environ.get("XLA_FLAGS", "")
-    return {"flags": flags, "ptxas_on_path": shutil.which("ptxas"), "own_folder": framework.compiler()}
+    return {"flags": _xla_flags(), "ptxas_on_path": shutil.which("ptxas"), "own_folder": framework.compiler()}
+
+
+def _xla_flags() -> str:
+    """As XLA reads them. On Windows it takes the bytes of C's getenv for UTF-8, which garbles an accent."""
+    if os.name != "nt":
+        return os.environ.get("XLA_FLAGS", "")
+    getenv = ctypes.cdll.ucrtbase.getenv
+    getenv.restype = ctypes.c_char_p
+    flags: bytes = getenv(b"XLA_FLAGS") or b""
+    return flags.decode("utf-8", "replace")
 
 
 def examine_framework(steps: Steps, settings: Observation) -> None:
