@@ -11,8 +11,6 @@ from hypothesis import HealthCheck, settings
 
 from envgen.cli import main
 from envgen.facts.matrix import load_matrix
-from envgen.host import micromamba as own
-from envgen.host.cache import cache_folder
 from envgen.host.signals import STOP_SIGNALS
 from tests import programs
 from tests.mirror import Mirror
@@ -75,6 +73,7 @@ def envgen(tmp_path, monkeypatch, nvidia_smi):
     monkeypatch.chdir(tmp_path / "project")
     for name in ("CONDA_PREFIX", "VIRTUAL_ENV", "WSL_DISTRO_NAME", "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     nvidia_smi("echo No devices were found; exit 6")
     return Envgen()
 
@@ -111,7 +110,7 @@ def mirror(tmp_path, monkeypatch, micromamba):
     server = Mirror()
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     for name in list(os.environ):
-        if re.match(r"ENVGEN_|PIP_|UV_|XDG_|CONDA_(?!EXE)|MAMBA_(?!EXE)|.*_PROXY$", name, re.IGNORECASE):
+        if re.match(r"ENVGEN_|PIP_|UV_|XDG_(?!STATE)|CONDA_(?!EXE)|MAMBA_(?!EXE)|.*_PROXY$", name, re.IGNORECASE):
             monkeypatch.delenv(name)
     home = tmp_path / "home"
     (home / ".config" / "pip").mkdir(parents=True)
@@ -123,10 +122,7 @@ def mirror(tmp_path, monkeypatch, micromamba):
     )
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("MAMBA_ROOT_PREFIX", str(home / "mamba"))
-    # envgen has fetched its micromamba already, and the user has one too.
-    fetched = own.tested_release().place_in(cache_folder())
-    fetched.parent.mkdir(parents=True)
-    fetched.symlink_to(micromamba)
+    # The user has a conda of their own.
     monkeypatch.setenv("PATH", f"{os.environ['PATH']}{os.pathsep}{micromamba.parent}")
     yield server
     server.closing.set()
