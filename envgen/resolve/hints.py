@@ -34,6 +34,11 @@ def resolve(resolver: Resolver, flags: Sequence[str] = ()) -> Choice:
         message = " ".join([message, *(move.remark for move in _moves(resolver.request, nearest[0]))])
     if len(apart) > 1:
         message += f" The last {len(apart)} commands below make an environment for each instead."
+    if any(other.platform != resolver.request.platform for other in nearest):
+        message += " To get WSL2, run `wsl --install`. Then install envgen inside it, and use it there."
+        native = _other_frameworks_here(resolver)
+        message += "".join(f" {resolver.on(other).best} works without WSL2." for other in native)
+        nearest = [*native, *nearest]
     commands = list(dict.fromkeys(other.command(*flags) for other in (*nearest, *apart)))
     if not commands:
         on_the_cpu = Request(
@@ -42,6 +47,16 @@ def resolve(resolver: Resolver, flags: Sequence[str] = ()) -> Choice:
         commands = [finding.fix for finding in (*others, last) if finding.fix]
         commands += [on_the_cpu.command(*flags)] if resolver.on(on_the_cpu).best else []
     raise EnvgenError(last.code, message, "\n".join(commands), after=[replace(cause, fix="") for cause in others])
+
+
+def _other_frameworks_here(resolver: Resolver) -> list[Request]:
+    """For a user who has named no framework, and may be just as happy with one that fits this system."""
+    request = resolver.request
+    if request.switches or not all(wish.is_default and not wish.extras for wish in resolver.wishes):
+        return []
+    others = [name for name in FRAMEWORKS if name != resolver.matrix.defaults.framework]
+    requests = [request.having({name: LATEST}) for name in others]
+    return [other for other in requests if resolver.on(other).best]
 
 
 def nearest_command(matrix: Matrix, request: Request) -> str:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from packaging.version import Version
+
 from envgen.facts.cards import NO_CARD
 from envgen.frameworks import evaluate
 from envgen.model.build import Build, Source, Supplier
@@ -135,7 +137,8 @@ def _on_newer_releases(resolver: Resolver, choice: Choice, *, mention_default: b
         if wish.is_default and mention_default:
             newest = resolver.on(request.having({wish.framework: LATEST})).best
             if newest and (newer := newest.build_of(wish.framework)) and newer.version > build.version:
-                yield Finding(RequestCode.NEWER_RELEASE, "note", f"{newer} fits too: add --{wish.framework} {LATEST}.")
+                message = f"{_why_this_default(resolver, build)} {newer} fits too: add --{wish.framework} {LATEST}."
+                yield Finding(RequestCode.NEWER_RELEASE, "note", message)
         if request.text_of(wish.framework) != LATEST:
             continue
         in_wsl = under_wsl(resolver) if build.gpu else None
@@ -145,6 +148,17 @@ def _on_newer_releases(resolver: Resolver, choice: Choice, *, mention_default: b
             yield Finding(RequestCode.NEWER_RELEASE, "note", message, in_wsl.command())
         elif len(choice.builds) == 1:
             yield from _from_another_source(resolver, wish, build)
+
+
+def _why_this_default(resolver: Resolver, build: Build) -> str:
+    on_windows = [
+        other.version
+        for other in resolver.matrix.builds(build.framework)
+        if other.gpu and any(resolver.matrix.platforms[name].wsl_guest for name in other.pythons)
+    ]
+    if minor(build.version) == minor(max(on_windows, default=Version("0"))):
+        return f"{short(build.version)} is the default, as the last version that uses a GPU on both Linux and Windows."
+    return f"{short(build.version)} is the default here, or the nearest version to it that fits."
 
 
 def _from_another_source(resolver: Resolver, wish: Wish, build: Build) -> Iterator[Finding]:
