@@ -6,7 +6,7 @@ import click
 
 from envgen.cli.report import Report, reporting
 from envgen.facts.matrix import load_matrix
-from envgen.install.order import project_root
+from envgen.install.project_root import project_root
 from envgen.model.codes import InstallCode
 from envgen.model.findings import EnvgenError
 

@@ -11,15 +11,20 @@ import click
 from envgen.cli.making import Run
 from envgen.cli.options import relative, stacked
 from envgen.cli.report import Report
-from envgen.facts.matrix import Matrix
+from envgen.cli.trust import consent, trust_option
+from envgen.facts.matrix import Matrix, load_matrix
 from envgen.host.exclusion import only_run_on
-from envgen.install.order import project_root
+from envgen.host.trust import Access
+from envgen.install.project_root import project_root
+from envgen.install.remembered import remembered_folders
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError, errors_in
 from envgen.model.text import did_you_mean
+from envgen.project.addresses import named_in
+from envgen.project.first_manifest import manifest_for_folders
 from envgen.project.folder import folders_in
 from envgen.project.manifest import FILE, Project, parse_project
-from envgen.project.manifest_file import ManifestFile
+from envgen.project.manifest_file import ManifestFile, NewManifestFile
 from envgen.project.team import team_of
 from envgen.resolve.values import check_group_name, clean_value
 
@@ -34,6 +39,7 @@ edit_options: Callable[[Callable[..., None]], Callable[..., None]] = stacked(
     click.option("--environment", default="", metavar="NAME", help="Of [environments.NAME] alone."),
     click.option("--no-lock", is_flag=True, help="Write no lockfile. Needs no network."),
     click.option("--force", is_flag=True, help="Replace generated files that were edited."),
+    trust_option,
 )
 
 
@@ -45,19 +51,20 @@ class Edit:
 
 
 @contextmanager
-def editing(report: Report, options: dict[str, Any]) -> Iterator[Edit]:
+def editing(report: Report, options: dict[str, Any], *, say_next_step: bool = True) -> Iterator[Edit]:
     """When the block ends, every folder is locked. Only if all succeed are they and the manifest written."""
     from envgen.project.package_lists import PackageLists
 
-    place, path = _place(options), _manifest()
+    place, path = _place(options), project_root() / FILE
     with only_run_on(path, lambda: report.progress(f"waiting for another envgen that edits {path}")):
-        file = ManifestFile(path)
+        file = _manifest_file(path)
         matrix = parse_project(file.text, path).matrix
         lists = PackageLists(file.text)
         if place.environment and place.environment not in lists.environments:
             choices = did_you_mean(place.environment, lists.environments) if lists.environments else ""
             raise click.UsageError(f"--environment: {path} has no [environments.{place.environment}]. {choices}")
-        yield Edit(lists, place, [_cleaned(matrix, place, spec, path.parent) for spec in options["specs"]])
+        specs = [_cleaned(matrix, place, spec, path.parent) for spec in options["specs"]]
+        yield Edit(lists, place, specs)
 
         project = parse_project(lists.text, path)
         team = team_of(project)
@@ -65,21 +72,43 @@ def editing(report: Report, options: dict[str, Any]) -> Iterator[Edit]:
         def save() -> None:
             file.save(lists.text)
             report.data.update(file=str(path), changes=lists.changes)
+            if isinstance(file, NewManifestFile):
+                report.result(f"{path}: written. It now lists this project's packages, so commit it too")
             for change in lists.changes or ["has that already"]:
                 report.result(f"{path}: {change}")
 
         run = Run(
             report=report,
             project=project,
+            consent=consent(_addresses_in(place, specs)),
             with_lock=not options["no_lock"],
             force=options["force"],
             all_or_nothing=True,
             also_write=save,
             next_step=_next_step(place, with_lock=not options["no_lock"]),
+            say_next_step=say_next_step,
         )
         run.carry_out(team.orders, is_whole_manifest=True)
-        if errors_in(report.findings) and not report.data["file"]:
+        if errors_in(report.findings) and not report.data.get("file"):
             report.progress(f"{path} and its folders are as they were.")
+
+
+def add_from_pip(report: Report, requirement: str) -> bool:
+    """Does `envgen add --pip REQUIREMENT` as a step of another command. Returns whether it succeeded."""
+    data, report.data = report.data, {"file": None, "changes": [], "environments": []}
+    options = dict.fromkeys(("editable", "group", "environment", "no_lock", "force"), "")
+    try:
+        with editing(report, options | {"pip": True, "specs": [requirement]}, say_next_step=False) as edit:
+            edit.lists.add(edit.place, requirement)
+        return bool(report.data["file"])
+    finally:
+        report.data = data
+
+
+def _addresses_in(place: "Place", specs: list[str]) -> list[Access]:
+    if place.kind == "editable":
+        return []
+    return named_in(**{place.kind: specs})
 
 
 def _next_step(place: "Place", *, with_lock: bool) -> str:
@@ -102,15 +131,20 @@ def _place(options: dict[str, Any]) -> "Place":
     return Place(kind=kinds[0], group=options["group"], environment=options["environment"])
 
 
-def _manifest() -> Path:
-    """Here, or in the nearest directory above."""
-    root = project_root()
-    if (root / FILE).exists():
-        return root / FILE
-    headers = [folder.header for folder in folders_in(root / Project.output) if folder.header]
-    # With the options of a folder that is there, the manifest takes it over.
-    fix = headers[0].request.command().replace("make", "init", 1) if len(headers) == 1 else "envgen init"
-    raise EnvgenError(ProjectCode.FILE_MISSING, f"There is no {FILE} here or above, to keep the packages in.", fix)
+def _manifest_file(path: Path) -> ManifestFile | NewManifestFile:
+    """Without a manifest, a new one takes over the folder that the user made or chose last."""
+    if path.exists():
+        return ManifestFile(path)
+    output = path.parent / Project.output
+    headers = {}
+    for folder in folders_in(output):
+        if folder.header and not folder.is_copy:
+            headers[folder.path.resolve()] = folder.header
+    if not headers:
+        message = f"There is no {FILE} and no generated folder here or above, so there is nothing to add to."
+        raise EnvgenError(ProjectCode.FILE_MISSING, message, "envgen make")
+    chosen = next((folder for folder in remembered_folders() if folder in headers), next(iter(headers)))
+    return NewManifestFile(path, manifest_for_folders(load_matrix(), headers[chosen], list(headers.values())))
 
 
 def _cleaned(matrix: Matrix, place: "Place", spec: str, root: Path) -> str:

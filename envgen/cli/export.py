@@ -9,7 +9,7 @@ from envgen.cli.places import group_option
 from envgen.cli.report import Report, findings_of, reporting
 from envgen.cli.streams import to_output
 from envgen.facts.matrix import load_matrix
-from envgen.install.order import project_root
+from envgen.install.project_root import project_root
 from envgen.install.suitability import whole_header
 from envgen.install.wanted import wanted_from
 from envgen.model.findings import EnvgenError, Finding

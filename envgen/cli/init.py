@@ -1,27 +1,26 @@
 """envgen init"""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from envgen.cli.options import for_each_card, package_options, request_from, selection_options
+from envgen.cli.options import for_each_card, package_options, request_from, selection_options, typed_addresses
 from envgen.cli.report import Report, reporting
+from envgen.cli.trust import consent, trust_option
 from envgen.facts.cards import capabilities_of
 from envgen.facts.matrix import Matrix, load_matrix
-from envgen.frameworks import FRAMEWORKS, SWITCHES
 from envgen.host.machine import detect_or_warn
 from envgen.host.writing import replace_files
 from envgen.model.codes import MachineCode, ProjectCode
 from envgen.model.findings import EnvgenError, Finding
-from envgen.model.versions import short
 from envgen.project import manifest
-from envgen.project.templating import render
-from envgen.resolve.request import LATEST, STACK_PINS, Request
-from envgen.resolve.resolver import Resolver
-
-EXAMPLE_CARD = "rtx3080"
+from envgen.project.addresses import written_outside
+from envgen.project.consent import remember_for_request
+from envgen.project.first_manifest import EXAMPLE_CARD, manifest_text
+from envgen.resolve.request import Request
 
 
 @click.command("init", short_help="Write envgen.toml, a team's machines and packages.")
@@ -29,10 +28,11 @@ EXAMPLE_CARD = "rtx3080"
 @package_options
 @click.option("--from", "source", type=click.Path(path_type=Path), help="Take what this file or directory needs.")
 @click.option("--force", is_flag=True, help="Replace an existing envgen.toml.")
+@trust_option
 @reporting(file=None)
 def command(report: Report, source: Path | None, force: bool, **options: Any) -> None:
     """Write envgen.toml for the cards that --gpu names, or else for this machine."""
-    if Path(manifest.FILE).exists() and not force:
+    if os.path.lexists(manifest.FILE) and not force:
         raise EnvgenError(ProjectCode.FILE_EDITED, f"{manifest.FILE} exists.", "Edit it, or add --force to replace it.")
     matrix = load_matrix()
     request = request_from(matrix, options)
@@ -47,15 +47,10 @@ def command(report: Report, source: Path | None, force: bool, **options: Any) ->
         report.add([Finding(MachineCode.NO_GPU, "warning", message)])
     if source:
         request = _with_needs_of(report, matrix, source, machines, options)
-    text = render(
-        "envgen.toml.j2",
-        format=manifest.FORMAT,
-        request=request,
-        given=request.given(),
-        machines=machines,
-        examples=_example_pins(matrix),
-        other_keys=[*SWITCHES, "allow_jit", "as_of"],
-    )
+    text = manifest_text(matrix, request, machines)
+    given = consent(typed_addresses(matrix, options))
+    given.require(Path(), written_outside(Path(), [Path(manifest.FILE)]))
+    remember_for_request(given, manifest.Project.output, request)
     replace_files(Path(), {manifest.FILE: text.encode()})
     report.data["file"] = manifest.FILE
     report.result(f"Wrote {manifest.FILE}")
@@ -75,11 +70,3 @@ def _with_needs_of(
     request, account = convert(matrix, source, together, infer_day=not options["as_of"])
     report.add(account)
     return request
-
-
-def _example_pins(matrix: Matrix) -> dict[str, str]:
-    """Those of the stack that the example card gets."""
-    pins = dict.fromkeys(FRAMEWORKS, LATEST)
-    if choice := Resolver(matrix, Request(gpus=(EXAMPLE_CARD,))).best:
-        pins |= {build.framework: short(build.version) for build in choice.builds}
-    return pins | {key: str(getattr(choice, key, "")) for key in STACK_PINS}

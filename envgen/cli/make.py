@@ -7,9 +7,10 @@ import click
 
 from envgen.cli import requests
 from envgen.cli.making import Run
-from envgen.cli.options import DIRECTORY, package_options, selection_options
+from envgen.cli.options import DIRECTORY, package_options, selection_options, typed_addresses
 from envgen.cli.report import Report, reporting
-from envgen.install.order import project_root
+from envgen.cli.trust import consent, trust_option
+from envgen.install.project_root import project_root
 from envgen.project.folder import folders_in
 from envgen.project.manifest import FILE, load_project
 from envgen.resolve.fleet import every_architecture
@@ -26,6 +27,7 @@ from envgen.resolve.fleet import every_architecture
 @click.option("--update-package", "freed", metavar="NAME", multiple=True, help="Move one package, and what it forces.")
 @click.option("--check", is_flag=True, help="Write nothing; fail where a file is missing, stale or edited.")
 @click.option("--force", is_flag=True, help="Replace files that were edited, or not written by envgen.")
+@trust_option
 @reporting(environments=[])
 def command(
     report: Report, everything: bool, output: Path | None, source: Path | None,
@@ -56,6 +58,7 @@ def command(
         update=update,
         freed=freed,
         force=force,
+        consent=consent(typed_addresses(project.matrix, options)),
     )
 
     if project.environments is not None and not (options["gpus"] or source):

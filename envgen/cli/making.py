@@ -7,19 +7,25 @@ from pathlib import Path
 from typing import TypeVar
 
 from envgen.cli.report import Report, findings_of
+from envgen.cli.typed import typed_command
 from envgen.frameworks import FRAMEWORKS
+from envgen.host.trust import Consent
 from envgen.host.writing import only_run_on
+from envgen.install.remembered import remember_folder
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError, Finding, errors_in
 from envgen.model.text import command_line
 from envgen.model.versions import requirement_name
+from envgen.project.addresses import written_outside
 from envgen.project.arrivals import with_recorded_arrivals
 from envgen.project.changes import Outcome, outcome_of, remove_folder, write
+from envgen.project.consent import remember_given, require_for_variables
 from envgen.project.drift import check_folder
 from envgen.project.folder import ENVIRONMENT, Folder, Output, folders_in
 from envgen.project.make import Draft, Maker
 from envgen.project.manifest import FILE, Project
 from envgen.project.plan import Order, Plan, plan_folder
+from envgen.project.team import order_for_folder
 from envgen.resolve.remarks import remarks
 from envgen.resolve.resolver import Resolver
 
@@ -33,6 +39,7 @@ class Run:
 
     report: Report
     project: Project
+    consent: Consent
     given_output: Path | None = None
     source: Path | None = None
     with_lock: bool = True
@@ -43,6 +50,7 @@ class Run:
     all_or_nothing: bool = False  # One folder's failure leaves the others as they are.
     also_write: Callable[[], None] = lambda: None  # With `all_or_nothing`: what changes along with the folders.
     next_step: str = ""  # In the place of the commands for a first install.
+    say_next_step: bool = True
 
     @property
     def output(self) -> Path:
@@ -57,8 +65,11 @@ class Run:
     def carry_out(self, orders: list[Order], *, is_whole_manifest: bool = False) -> None:
         """A folder that is refused or fails is reported. It stops the others only under `all_or_nothing`."""
         output = Output(self.output)
+        if not self.check:
+            self._require_consent_to_write([self.output])
         with self._sole_writer():
             plans = self._each(lambda order: self._plan(order, output, is_alone=len(orders) == 1), orders)
+            remember_given(self.consent, self.output, plans)
             if self.check:
                 outcomes = self._each(lambda plan: self._checked(plan, output, is_whole_manifest), plans)
             else:
@@ -68,7 +79,15 @@ class Run:
             if is_whole_manifest and len(outcomes) == len(orders):
                 self._handle_orphans(outcomes)
         if not (self.check or errors_in(self.report.findings)):
-            self._show_next_step(outcomes)
+            if self.say_next_step:
+                self._show_next_step(outcomes)
+            if len(outcomes) == 1:
+                remember_folder(outcomes[0].directory)
+
+    def _require_consent_to_write(self, paths: Iterable[Path]) -> None:
+        """An --output is the user's own word. The manifest's, and any symbolic link, may be a stranger's."""
+        allowed = self.given_output or self.project.directory
+        self.consent.require(self.project.directory, written_outside(allowed, paths))
 
     def _each(self, step: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """The results for the items on which the step succeeds. Each failure is reported."""
@@ -87,10 +106,14 @@ class Run:
         return only_run_on(self.output, lambda: self.report.progress(waiting))
 
     def _plan(self, order: Order, output: Output, *, is_alone: bool) -> Plan:
-        plan = plan_folder(replace(order, flags=self.flags).placed_in(self.output))
+        plan = plan_folder(replace(order, flags=self.flags).placed_in(output))
+        if not order.manifest:
+            plan = self._beside_the_manifest(plan, output)
         if not (self.update and self.with_lock):
             plan = with_recorded_arrivals(plan, output.home_of(plan.name, plan.header))
-        self.report.add(remarks(plan.order.resolver, plan.choice, mention_newer=is_alone and not order.manifest))
+        self.report.add(remarks(plan.order.resolver, plan.choice, mention_newer=is_alone and not plan.order.manifest))
+        if self.source and not (self.with_lock or self.check):
+            require_for_variables(self.consent, plan)
         if (
             self.source
             and self.source.resolve() == (self.output / plan.name / ENVIRONMENT).resolve()
@@ -99,6 +122,22 @@ class Run:
             message = f"The result would replace {self.source}."
             raise EnvgenError(ProjectCode.FILE_EDITED, message, "Write elsewhere with --name or --output.")
         return plan
+
+    def _beside_the_manifest(self, plan: Plan, output: Output) -> Plan:
+        """Options never replace a folder of the manifest, whose packages would be lost. A card alone selects it."""
+        folder = output.folder(plan.name)
+        if order := order_for_folder(self.project, output, plan.name):
+            own_plan = plan_folder(replace(order, flags=self.flags).placed_in(output))
+            typed, listed = plan.order.resolver.request.given(), own_plan.request.given()
+            if all(listed.get(key) == value for key, value in typed.items() if key != "gpus"):
+                self.report.progress(f"Using {FILE}, which makes {folder.path}.")
+                return own_plan
+        elif not (folder.header and folder.header.manifest and _is_under_a_manifest(folder.path)):
+            return plan
+        message = f"{folder.path} is made by {FILE}, and these options would replace it. Nothing was changed."
+        other = typed_command("--name", "other", without=("--name",))
+        fix = f"To change that folder, edit {FILE} or use `envgen add`. To make another one beside it:\n{other}"
+        raise EnvgenError(ProjectCode.MANIFEST_FOLDER, message, fix)
 
     def _checked(self, plan: Plan, output: Output, by_manifest: bool) -> Outcome:
         remake = command_line("envgen", "make", *self.flags) if by_manifest else plan.request.command(*self.flags)
@@ -116,10 +155,12 @@ class Run:
             freed=[requirement_name(name) for name in self.freed],
             force=self.force,
             progress=self.report.progress,
+            consent=self.consent,
         )
         maker.check_freed(plans)
         drafts = self._each(maker.aligned, self._each(lambda plan: self._draft(maker, plan), plans))
         outcomes = [outcome_of(draft, with_lock=self.with_lock) for draft in drafts]
+        self._require_consent_to_write(path for outcome in outcomes for path in outcome.paths)
         if not self.all_or_nothing:
             outcomes = self._each(_written, outcomes)
         elif len(outcomes) == ordered:
@@ -178,11 +219,15 @@ class Run:
             message = f"{FILE} no longer asks for {folder.path}."
             is_edited = any(drift.kind == "edited" for drift in folder.drift(folder.header, None, with_lock=True))
             fix = "It was edited by hand, so delete it yourself." if is_edited else "envgen make"
-            if self.check:
+            if folder.lock is not None and not self.with_lock:
+                message += " It is kept, because it has a lock and --no-lock makes none in its place."
+                self.report.add([Finding(ProjectCode.FILE_STALE, "warning", message, fix)])
+            elif self.check:
                 self.report.add([Finding(ProjectCode.FILE_STALE, "error", message, fix)])
             elif is_edited:
                 self.report.add([Finding(ProjectCode.FILE_STALE, "warning", message, fix)])
             else:
+                self._require_consent_to_write([folder.path])
                 remove_folder(folder)
                 self.report.result(f"{folder.path}: removed, because {FILE} no longer asks for it")
 
@@ -202,10 +247,14 @@ class Run:
             return
         say(f"Next: {command_line('envgen', 'install', str(directory))}")
         if not header.request.as_of:  # conda would take today's packages.
-            say(f"  or: {with_conda}")
+            self.report.detail(f"  or: {with_conda}")
         if header.wheel.file not in (Folder(directory).lock or ""):
-            say("This Python's pip cannot take the runtime wheel from a lock. After `conda-lock install`, run:")
-            say("  " + command_line("python", "-m", "pip", "install", "--no-deps", str(directory / header.wheel.file)))
+            add_wheel = command_line("python", "-m", "pip", "install", "--no-deps", str(directory / header.wheel.file))
+            say(f"  (With `conda-lock install` instead, this Python's pip also needs: {add_wheel})")
+
+
+def _is_under_a_manifest(folder: Path) -> bool:
+    return any((directory / FILE).is_file() for directory in folder.resolve().parents)
 
 
 def _written(outcome: Outcome) -> Outcome:

@@ -13,8 +13,10 @@ from envgen.facts import cards
 from envgen.facts.matrix import Matrix, load_matrix
 from envgen.frameworks import FRAMEWORKS, SWITCHES
 from envgen.host.system import host_platform, platform_for_cards
+from envgen.host.trust import Access
 from envgen.model.findings import EnvgenError
 from envgen.model.text import printable
+from envgen.project.addresses import named_in
 from envgen.project.manifest import load_project
 from envgen.resolve.request import KEYS, Request, flag_of
 from envgen.resolve.values import checked
@@ -109,6 +111,12 @@ def request_from(matrix: Matrix, options: dict[str, Any]) -> Request:
             if key in request.given():
                 raise click.UsageError(f"{flag_of(key)} is for a card, and --gpu {cards.NO_CARD} has none.")
     return request
+
+
+def typed_addresses(matrix: Matrix, options: dict[str, Any]) -> list[Access]:
+    """The addresses among the options. Typing one is consent to it."""
+    request = request_from(matrix, options)
+    return named_in(channels=request.channels, indexes=request.indexes, conda=request.conda, pip=request.pip)
 
 
 def for_each_card(report: Report, matrix: Matrix, request: Request) -> list[Request]:

@@ -8,12 +8,15 @@ import click
 
 from envgen.cli.options import for_each_card, request_from
 from envgen.cli.report import Report
+from envgen.cli.typed import typed_command
+from envgen.facts.cards import NO_CARD
 from envgen.facts.matrix import Matrix
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError, Finding, errors_in
 from envgen.project import manifest
 from envgen.project.folder import folders_in
 from envgen.project.manifest import Project
+from envgen.project.naming import project_name
 from envgen.project.plan import Order
 from envgen.project.team import team_of
 from envgen.project.team_templates import Templates
@@ -30,12 +33,23 @@ def from_options(report: Report, matrix: Matrix, options: dict[str, Any]) -> lis
         return fleet.by_architecture(matrix, for_each_card(report, matrix, given))
     from envgen.host.machine import detect
 
-    machine = detect(matrix)
+    try:
+        machine = detect(matrix)
+    except EnvgenError as error:
+        raise _with_typed_options(error) from None
     report.add(machine.findings)
     if errors_in(machine.findings):
         return []
     report.progress(f"Found {', '.join(gpu.name for gpu in machine.gpus)}, driver {machine.target.driver}.")
     return fleet.by_architecture(matrix, machine.requests(matrix, given))
+
+
+def _with_typed_options(error: EnvgenError) -> EnvgenError:
+    """The ways to go on without this machine's card, as commands that keep the user's other options."""
+    for_a_card = ("--driver", "--cuda", "--cudnn", "--allow-jit", "--wsl")
+    fix = error.finding.fix.replace("envgen make --gpu NAME", typed_command("--gpu", "NAME"))
+    fix = fix.replace(f"envgen make --gpu {NO_CARD}", typed_command("--gpu", NO_CARD, without=for_a_card))
+    return EnvgenError(error.finding.code, error.finding.message, fix, after=error.findings[:-1])
 
 
 def from_source(report: Report, project: Project, path: Path, options: dict[str, Any]) -> list[Order]:
@@ -51,25 +65,33 @@ def from_source(report: Report, project: Project, path: Path, options: dict[str,
         attempts = Attempts(matrix, source, machine, infer_day=not options["as_of"])
         request, account = attempts.first()
         report.add(account)
-        orders.append(replace(_order(project, request, options), reconsider=attempts.after))
+        order = _order(project, request, options, directory=path if path.is_dir() else path.parent)
+        orders.append(replace(order, reconsider=attempts.after))
     return orders
 
 
 def from_command_line(report: Report, project: Project, source: Path | None, options: dict[str, Any]) -> list[Order]:
     if source:
         return from_source(report, project, source, options)
-    return [_order(project, request, options) for request in from_options(report, project.matrix, options)]
+    requests = from_options(report, project.matrix, options)
+    return [_order(project, request, options, directory=Path()) for request in requests]
 
 
-def _order(project: Project, request: Request, options: dict[str, Any]) -> Order:
-    detected = not (options["gpus"] or options["driver"])
-    return Order(resolver=Resolver(project.matrix, request), overrides=project.overrides, driver_detected=detected)
+def _order(project: Project, request: Request, options: dict[str, Any], *, directory: Path) -> Order:
+    return Order(
+        resolver=Resolver(project.matrix, request),
+        overrides=project.overrides,
+        driver_detected=not (options["gpus"] or options["driver"]),
+        project="" if request.name else project_name(directory),
+    )
 
 
 def from_manifest(report: Report, project: Project, options: dict[str, Any]) -> list[Order]:
     if any(options.values()):
+        cards = [request.gpus[0] for machines in project.environments or [] for request in machines]
+        beside_it = typed_command("--gpu", cards[0] if cards else "NAME")
         raise click.UsageError(
-            f"{manifest.FILE} decides what is made here. Edit it, or add --gpu to make something else."
+            f"{manifest.FILE} decides what is made here. Edit it, or add --gpu to make something else:\n{beside_it}"
         )
     team = team_of(project)
     report.add(team.findings)
@@ -87,7 +109,7 @@ def from_folders(report: Report, matrix: Matrix, output: Path) -> list[Order]:
         resolver = Resolver(matrix, checked(matrix, header.request))
         base = header.base_of(folder.path)
         order = Order(resolver=resolver, manifest=header.manifest, overrides=header.overrides, base=base)
-        orders.append(replace(order, templates=Templates(digest=header.templates)))
+        orders.append(replace(order, project=header.project, templates=Templates(digest=header.templates)))
     if not orders and not errors_in(report.findings):
         message = f"There is no {manifest.FILE} here, and {output} holds no environment."
         raise EnvgenError(ProjectCode.FILE_MISSING, message, "envgen make")

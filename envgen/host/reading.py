@@ -11,6 +11,8 @@ from envgen.model.text import without_colours
 
 MAX_FILE_BYTES = 4 * 2**20
 _SMALL_FILE_BYTES = 2**16
+UNREADABLE = "\ufffd"  # `decode` puts this in the place of bytes that are not UTF-8.
+NOT_UTF_8 = "it has a character that was not saved as UTF-8, and would be changed. Save the file as UTF-8."
 
 
 class UnfinishedMergeError(EnvgenError):

@@ -18,13 +18,17 @@ def replace_files(folder: Path, files: Mapping[str, bytes]) -> None:
 
 @contextlib.contextmanager
 def staged_files(folder: Path, files: Mapping[str, bytes]) -> Iterator[Callable[[], None]]:
-    """Writes the files under other names, and yields what puts them in place. An exception takes them away."""
+    """Writes the files under other names, and yields what puts them in place. An exception takes them away.
+
+    A symbolic link stays a link, and the file that it leads to is replaced.
+    """
     created = [path for path in [folder, *folder.parents] if not path.exists()]
-    partials = {name: folder / f"{PARTIAL}{name}" for name in files}
+    targets = {name: (folder / name).resolve() for name in files}
+    partials = {name: target.with_name(PARTIAL + target.name) for name, target in targets.items()}
 
     def commit() -> None:
         for name, partial in partials.items():
-            partial.replace(folder / name)
+            partial.replace(targets[name])
 
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -32,6 +32,11 @@ class Outcome:
     files: dict[str, bytes] = field(default_factory=dict)  # Still to be written, in this order.
     dropped: set[Path] = field(default_factory=set)  # Still to be removed.
 
+    @property
+    def paths(self) -> list[Path]:
+        """The folder, and each file that is still to be written in it."""
+        return [self.directory, *(self.directory / name for name in self.files)]
+
 
 def outcome_of(draft: Draft, *, with_lock: bool) -> Outcome:
     plan, folder, lock = draft.plan, draft.folder, draft.lock
@@ -68,10 +73,17 @@ def write(outcomes: Sequence[Outcome], also_write: Callable[[], None] = lambda: 
             for commit in commits:
                 commit()
     for outcome in outcomes:
-        folder = outcome.directory
-        for leftover in [*outcome.dropped, *folder.glob(wheel.PATTERN), *folder.glob(f"{PARTIAL}*")]:
-            if leftover.name != outcome.header.wheel.file:
-                leftover.unlink()
+        _remove_leftovers(outcome)
+
+
+def _remove_leftovers(outcome: Outcome) -> None:
+    folder = outcome.directory
+    for leftover in [*outcome.dropped, *folder.glob(f"{PARTIAL}*")]:
+        leftover.unlink()
+    for old_wheel in folder.glob(wheel.PATTERN):
+        # After --no-lock the earlier lock is still there, and cannot be installed without its wheel.
+        if old_wheel.name != outcome.header.wheel.file and old_wheel.name not in (Folder(folder).lock or ""):
+            old_wheel.unlink()
 
 
 def remove_folder(folder: Folder) -> None:

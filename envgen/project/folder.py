@@ -13,6 +13,7 @@ from envgen.lock.lockfile import Locked, load_yaml, packages_of
 from envgen.model import seal
 from envgen.project.header import FORMAT, Header, Origin, header_of
 from envgen.project.merge import is_conflicted, sides_of
+from envgen.project.naming import environment_name
 
 ENVIRONMENT = "environment.yml"
 LOCK = "conda-lock.yml"
@@ -63,7 +64,8 @@ class Folder:
     @property
     def is_copy(self) -> bool:
         """Under a name of the user's own, it is theirs."""
-        return not re.search(rf'^name: "?{re.escape(self.path.name)}"?\s*$', self.environment or "", re.MULTILINE)
+        name = environment_name(self.header.project if self.header else "", self.path.name)
+        return not re.search(rf'^name: "?{re.escape(name)}"?\s*$', self.environment or "", re.MULTILINE)
 
     @cached_property
     def packages(self) -> list[Locked]:
@@ -180,6 +182,18 @@ class Output:
         """The folder of that name. Where there is none, the same request may have made one with another stack."""
         own = self.folder(name)
         return own if own.environment else self._by_origin.get(header.origin, own)
+
+    def project_name_for(self, name: str, unrecorded: str) -> str:
+        """The project's name for a folder. One that exists keeps its own, and a new one takes its neighbours'."""
+        own = self.folder(name)
+        if own.header and not own.is_copy:
+            return own.header.project
+        if not unrecorded:
+            return ""
+        for neighbour in self.folders:
+            if neighbour.header and neighbour.header.project:
+                return neighbour.header.project
+        return unrecorded
 
     @cached_property
     def _by_origin(self) -> dict[Origin, Folder]:

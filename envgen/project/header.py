@@ -14,10 +14,11 @@ from envgen.model.seal import records_of
 from envgen.model.stack import Choice, Stack
 from envgen.model.tables import TableError, convert, table
 from envgen.model.text import listed
+from envgen.project.naming import is_project_name
 from envgen.project.team_templates import is_added_name
 from envgen.resolve.request import KEYS, Request, values_of
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Origin(NamedTuple):
@@ -86,6 +87,7 @@ class WheelRecord:
 class Header:
     format: int = FORMAT
     request: Request
+    project: str = ""  # It starts the environment's name. It is recorded, because each clone has its own directory.
     manifest: bool = False
     overrides: str = ""  # A digest of the team's own matrix entries.
     root: str = ""  # The way from the folder to the project's directory, where the request's paths start.
@@ -139,7 +141,7 @@ def header_of(text: str) -> Header | None:
     records: dict[str, Any] = records_of(text)
     records.pop("checksum", None)
     request, stack = records.get("request"), records.get("stack")
-    if records.get("format") not in (1, FORMAT) or not (isinstance(request, dict) and isinstance(stack, dict)):
+    if records.get("format") not in range(1, FORMAT + 1) or not (isinstance(request, dict) and isinstance(stack, dict)):
         return None
     if records["format"] == 1:
         records["stack"] = _from_format_1(stack)
@@ -148,6 +150,8 @@ def header_of(text: str) -> Header | None:
         records["request"] = Request(own_packages=own_packages).having(values_of(request, KEYS))
         header = convert(records, Header)
     except TableError:
+        return None
+    if header.project and not is_project_name(header.project):
         return None
     # These files get replaced and deleted, so none may lie outside the folder.
     return header if all(map(is_added_name, header.files)) else None

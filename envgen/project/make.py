@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from envgen.facts.matrix import Matrix
+from envgen.host.trust import Consent
 from envgen.lock.lockfile import Locked
 from envgen.model import seal
 from envgen.model.codes import LockCode, ProjectCode
@@ -12,6 +13,7 @@ from envgen.model.findings import EnvgenError, Finding
 from envgen.model.text import did_you_mean
 from envgen.project import pins
 from envgen.project.arrivals import pip_name
+from envgen.project.consent import allow_new_downloads, require_for_plan
 from envgen.project.folder import LOCK, Folder, Output
 from envgen.project.pins import Member
 from envgen.project.plan import Plan, plan_folder, read_back
@@ -54,6 +56,7 @@ class Maker:
     freed: Sequence[str]  # Packages that move to their newest versions, by normalised names.
     force: bool
     progress: Callable[[str], None]
+    consent: Consent
     _locks: "dict[str, Lock | EnvgenError]" = field(default_factory=dict)  # Each distinct stack is solved once.
     _locked: dict[str, Member] = field(default_factory=dict)  # What this run has locked, by the folder's name.
 
@@ -124,6 +127,7 @@ class Maker:
     def _lock(self, plan: Plan, folder: Folder) -> "Lock":
         from envgen.project.locking import lock_plan
 
+        require_for_plan(self.consent, plan)
         start = self._pins(plan, folder)
         key = seal.digest([plan.header.inputs, repr(start)])
         if key not in self._locks:
@@ -143,6 +147,7 @@ class Maker:
                 about=cause.about,
                 python=cause.python,
             )
+        allow_new_downloads(self.output, lock.packages)
         return lock
 
     def _pins(self, plan: Plan, folder: Folder) -> "Pins":

@@ -9,7 +9,7 @@ from typing import Any
 from envgen.facts.cards import NO_CARD, capabilities_of
 from envgen.facts.matrix import Matrix, load_matrix
 from envgen.frameworks import FRAMEWORKS
-from envgen.host.reading import read_pasted, refuse_conflict_markers
+from envgen.host.reading import NOT_UTF_8, UNREADABLE, read_pasted, refuse_conflict_markers
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError
 from envgen.model.seal import digest
@@ -57,6 +57,7 @@ class Project:
     matrix: Matrix
     overrides: str = ""
     directory: Path = Path()
+    is_named: bool = False  # The manifest has a `name`, which starts the name of each folder.
     output: Path = Path("generated")
     templates: Path | None = None  # The folder of the team's own.
     # A request for each machine of each environment. Machines with pins of their own count as another environment.
@@ -75,6 +76,7 @@ def parse_project(text: str, path: Path) -> Project:
     try:
         # As text, python = 3.10 stays 3.10.
         parsed = tomllib.loads(text, parse_float=str)
+        _refuse_unreadable_text(parsed, ())
         if parsed.get("format", FORMAT) not in (FORMAT, str(FORMAT)):
             raise TableError(("format",), f"this envgen reads format {FORMAT}. Update envgen.")
         document = convert(parsed, _Document)
@@ -89,10 +91,24 @@ def parse_project(text: str, path: Path) -> Project:
         matrix=matrix,
         overrides=digest(document.matrix)[:16] if document.matrix else "",
         directory=path.parent,
+        is_named=bool(document.name),
         output=path.parent / document.output.replace("\\", "/"),
         templates=path.parent / document.templates.replace("\\", "/") if document.templates else None,
         environments=environments,
     )
+
+
+def _refuse_unreadable_text(value: object, place: Place) -> None:
+    """Bytes that are not UTF-8 do no harm in a comment. In a key or a value they would change what was meant."""
+    if isinstance(value, str) and UNREADABLE in value:
+        raise TableError(place, NOT_UTF_8)
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            _refuse_unreadable_text(item, (*place, index))
+    if isinstance(value, dict):
+        for key, item in value.items():
+            _refuse_unreadable_text(key, (*place, key))
+            _refuse_unreadable_text(item, (*place, key))
 
 
 def _environments(matrix: Matrix, document: _Document) -> list[list[Request]]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import os
 import re
 from pathlib import Path
 
@@ -15,6 +16,19 @@ from envgen.model.findings import EnvgenError
 _MARK = "\ufeff"
 
 
+class NewManifestFile:
+    """One that exists only once it is saved."""
+
+    def __init__(self, path: Path, text: str) -> None:
+        self.path, self.text = path, text
+
+    def save(self, text: str) -> None:
+        """Raises if somebody has made the file meanwhile."""
+        if os.path.lexists(self.path):
+            raise _changed_meanwhile(self.path)
+        replace_files(self.path.parent, {self.path.name: text.encode()})
+
+
 class ManifestFile:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -26,8 +40,7 @@ class ManifestFile:
         if text == self.text:
             return
         if self.path.read_bytes() != self._data:
-            message = f"{self.path} was changed while envgen was locking, so nothing was written."
-            raise EnvgenError(ProjectCode.FILE_EDITED, message, "Run the command again.")
+            raise _changed_meanwhile(self.path)
         target = self.path.resolve()  # A link stays a link.
         mode = target.stat().st_mode
         replace_files(target.parent, {target.name: self._encoded(text)})
@@ -47,3 +60,8 @@ class ManifestFile:
             lines += as_saved[start:end] if change == "equal" else edited[new_start:new_end]
         lines += as_saved[len(as_read) :]
         return (mark + line_end.join(lines)).encode(encoding, "surrogateescape")
+
+
+def _changed_meanwhile(path: Path) -> EnvgenError:
+    message = f"{path} was changed while envgen was locking, so nothing was written."
+    return EnvgenError(ProjectCode.FILE_EDITED, message, "Run the command again.")

@@ -22,7 +22,9 @@ from envgen.model.text import listed
 from envgen.model.versions import Driver, short, sm_name
 from envgen.model.wheel import Wheel
 from envgen.project.editables import with_own_packages
+from envgen.project.folder import Output
 from envgen.project.header import Header, Origin, StackRecord, WheelRecord
+from envgen.project.naming import environment_name
 from envgen.project.runtime_wheel import runtime_wheel
 from envgen.project.team_templates import Templates
 from envgen.project.templating import render
@@ -49,18 +51,19 @@ class Order:
     flags: tuple[str, ...] = ()  # What the commands in its hints end with.
     base: Path = Path()  # The project's directory, where the request's paths start.
     root: str = ""  # The way there from the folder, if the request has any paths.
-    output: Path = Path()  # Where the folder goes.
+    output: Output = field(default_factory=lambda: Output(Path()))  # Where the folder goes.
+    project: str = ""  # Starts the name of a new folder's environment. Empty where the user has chosen a name.
     templates: Templates = field(default_factory=Templates)
     # For a request that failed to lock and its error: another to try, and what to tell of that.
     reconsider: Callable[[Request, Finding], tuple[Request, list[Finding]] | None] = lambda request, failure: None
 
-    def placed_in(self, output: Path) -> "Order":
+    def placed_in(self, output: Output) -> "Order":
         """For a folder under `output`, and with what the project's own packages require now."""
         resolver = self.resolver
         request = with_own_packages(resolver.matrix, resolver.request, self.base)
         if not request.own_packages:
             return replace(self, output=output)
-        root = Path("..", os.path.relpath(self.base.resolve(), output.resolve())).as_posix()
+        root = Path("..", os.path.relpath(self.base.resolve(), output.path.resolve())).as_posix()
         return replace(self, resolver=resolver.on(request), root=root, output=output)
 
     def with_arrivals(self, arrivals: Sequence[Extra]) -> "Order":
@@ -86,6 +89,10 @@ class Plan:
         """As the folder records it."""
         return self.header.request
 
+    @property
+    def environment_name(self) -> str:
+        return environment_name(self.header.project, self.name)
+
 
 def plan_folder(order: Order) -> Plan:
     """Raises the refusal of a request that gets no stack."""
@@ -97,8 +104,10 @@ def plan_folder(order: Order) -> Plan:
     contents = contents_of(resolver, choice)
     wheel = runtime_wheel(matrix, request, choice, contents.pins)
     glibc = target.glibc or matrix.defaults.glibc
+    name = _folder_name(resolver, choice, architecture.name if architecture else CPU)
     header = Header(
         request=request,
+        project=order.output.project_name_for(name, order.project),
         manifest=order.manifest,
         overrides=order.overrides,
         root=order.root,
@@ -109,14 +118,14 @@ def plan_folder(order: Order) -> Plan:
         wheel=WheelRecord(file=wheel.file, sha256=wheel.sha256),
         inputs=_lock_inputs(request, contents, glibc, wheel),
     )
-    name, driver = _folder_name(resolver, choice, header.stack.architecture), driver_range(resolver, choice)
+    driver = driver_range(resolver, choice)
     sandbox = _sandbox(order, name, header, minimum_driver(resolver, choice)) if order.templates.sources else None
     added_files = sandbox.added_files() if sandbox else {}
     header = replace(header, files={file: seal.checksum(text) for file, text in added_files.items()})
     serves_all = architecture and header.capabilities == matrix.served_capabilities(architecture)
     environment = render(
         "environment.yml.j2",
-        name=name,
+        name=environment_name(header.project, name),
         request=request,
         choice=choice,
         contents=contents,
@@ -177,9 +186,9 @@ def _sandbox(order: Order, name: str, header: Header, driver: Driver | None) -> 
     from envgen.project.sandbox import Sandbox
 
     request, stack = header.request, header.stack
-    folder, project = order.output.resolve() / name, order.base.resolve()
+    folder, project = order.output.path.resolve() / name, order.base.resolve()
     values = {
-        "name": name,
+        "name": environment_name(header.project, name),
         "environment": request.name or "",
         "folder": Path(os.path.relpath(folder, project)).as_posix(),
         "project": Path(os.path.relpath(project, folder)).as_posix(),
@@ -269,7 +278,7 @@ def read_back(plan: Plan) -> None:
     pip = [*_pip_options(plan.request, contents), *(line.text for line in contents.pip)]
     pip += _editable_lines(plan.header) if contents.meets_own_packages else []
     pip += [f"./{plan.wheel.file}"]
-    meant = [plan.name, list(contents.channels), [*(line.text for line in contents.conda), {"pip": pip}]]
+    meant = [plan.environment_name, list(contents.channels), [*(line.text for line in contents.conda), {"pip": pip}]]
     found = [document["name"], document["channels"], document["dependencies"]]
     if found != meant or document.get("variables", {}) != dict(plan.request.variables):
         raise AssertionError(f"the environment.yml of {plan.name} does not read back as it was rendered")

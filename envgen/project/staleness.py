@@ -7,7 +7,7 @@ from envgen.model.codes import ProjectCode
 from envgen.model.findings import Finding
 from envgen.model.text import listed
 from envgen.project.editables import files_of_own_packages, with_own_packages
-from envgen.project.folder import Folder
+from envgen.project.folder import Folder, Output
 from envgen.project.header import Header
 from envgen.project.manifest import FILE, Project, load_project
 from envgen.project.plan import origin_of
@@ -35,7 +35,7 @@ def outgrown_manifest(folder: Folder, header: Header, root: Path) -> list[Findin
     if not project:
         return []
     team = team_of(project, with_templates=False)  # They change nothing that is installed.
-    origins = (origin_of(order.placed_in(project.output)) for order in team.orders)
+    origins = (origin_of(order.placed_in(Output(project.output))) for order in team.orders)
     if header.origin in origins:
         return []
     return [

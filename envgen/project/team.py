@@ -9,8 +9,10 @@ from envgen.model.findings import EnvgenError, Finding
 from envgen.model.text import listed
 from envgen.model.versions import short
 from envgen.project.editables import with_own_packages
+from envgen.project.folder import Output
 from envgen.project.manifest import FILE, Project
-from envgen.project.plan import Order
+from envgen.project.naming import project_name
+from envgen.project.plan import Order, plan_folder
 from envgen.project.team_templates import Templates, read_templates
 from envgen.resolve import fleet
 from envgen.resolve.request import LATEST, Request
@@ -29,6 +31,7 @@ def team_of(project: Project, *, with_templates: bool = True) -> Team:
     if with_templates and project.templates:
         templates = read_templates(project.templates, project.output)
     team.findings += templates.findings
+    name = "" if project.is_named else project_name(project.directory)
     for machines in project.environments or []:
         if not machines:
             example = 'Add: [[machines]]\n     gpu = "rtx3080"'
@@ -42,8 +45,18 @@ def team_of(project: Project, *, with_templates: bool = True) -> Team:
         team.findings += [_held_back(matrix, hold) for hold in fleet.holds(matrix, requests, shared)]
         for resolver in shared.resolvers:
             order = Order(resolver=resolver, manifest=True, overrides=project.overrides, base=project.directory)
-            team.orders.append(replace(order, templates=templates))
+            team.orders.append(replace(order, templates=templates, project=name))
     return team
+
+
+def order_for_folder(project: Project, output: Output, name: str) -> Order | None:
+    """The manifest's order that makes the folder of that name. None where the manifest makes no such folder."""
+    if not any(project.environments or []) or output.path.resolve() != project.output.resolve():
+        return None
+    for order in team_of(project).orders:
+        if order.resolver.best and plan_folder(order.placed_in(output)).name == name:
+            return order
+    return None
 
 
 def _held_back(matrix: Matrix, hold: fleet.Hold) -> Finding:

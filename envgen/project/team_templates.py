@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from envgen.host.reading import read_text, refuse_conflict_markers
+from envgen.host.reading import NOT_UTF_8, UNREADABLE, read_text, refuse_conflict_markers
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError, Finding
 from envgen.model.seal import digest
@@ -68,6 +68,9 @@ def _source(path: Path, directory: Path) -> str:
         raise EnvgenError(ProjectCode.BAD_TEMPLATE, f"{path} is a link that leads out of {directory}.")
     text = read_text(path)
     refuse_conflict_markers(path, text)
+    if UNREADABLE in text:
+        line = text.count("\n", 0, text.index(UNREADABLE)) + 1
+        raise EnvgenError(ProjectCode.BAD_TEMPLATE, f"{path}, line {line}: {NOT_UTF_8}")
     return text
 
 

@@ -1,10 +1,10 @@
 """A project's generated folders as texts: those on the disk, and those that git has of a revision."""
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from envgen.host.process import attempt
+from envgen.host.git import run_git
+from envgen.host.process import Finished
 from envgen.host.reading import decode, read_text
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError
@@ -31,8 +31,6 @@ class Side:
 
 def sides_of(root: Path, revision: str) -> tuple[Side, Side]:
     """A revision and the files on the disk, or both ends of a range such as A..B or A...B, as git reads those."""
-    if not shutil.which("git"):
-        raise EnvgenError(ProjectCode.NO_REVISION, "`envgen diff` needs git, which is not on PATH.")
     _git(root, "rev-parse", "--git-dir")
     if ".." not in revision:
         return Side(revision, _stored(root, _start(root, revision))), Side("the working tree", _on_disk(root))
@@ -46,13 +44,13 @@ def sides_of(root: Path, revision: str) -> tuple[Side, Side]:
 
 def _start(root: Path, revision: str) -> str | None:
     """None for the HEAD of a repository that has no commit yet."""
-    if revision == "HEAD" and attempt(["git", "rev-parse", "--verify", "HEAD"], cwd=root).status:
+    if revision == "HEAD" and _attempt(root, "rev-parse", "--verify", "HEAD").status:
         return None
     return _commit(root, revision)
 
 
 def _commit(root: Path, revision: str) -> str:
-    found = attempt(["git", "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}"], cwd=root)
+    found = _attempt(root, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
     if found.status:
         fix = "Name a branch, a tag or a commit. A shallow clone, as in CI, must fetch it first."
         raise EnvgenError(ProjectCode.NO_REVISION, f"git has no revision {revision!r} here.", fix)
@@ -85,8 +83,15 @@ def _on_disk(root: Path) -> dict[str, Texts]:
     return folders
 
 
+def _attempt(root: Path, *arguments: str) -> Finished:
+    finished = run_git(root, *arguments)
+    if finished is None:
+        raise EnvgenError(ProjectCode.NO_REVISION, "`envgen diff` needs git, which is not on PATH.")
+    return finished
+
+
 def _git(root: Path, *arguments: str) -> str:
-    finished = attempt(["git", *arguments], cwd=root)
+    finished = _attempt(root, *arguments)
     if finished.status != 0:
         cause = finished.stderr.strip().removeprefix("fatal: ") or f"`git {arguments[0]}` found nothing."
         raise EnvgenError(ProjectCode.NO_REVISION, f"`envgen diff` compares with what git has stored: {cause}")

@@ -30,6 +30,9 @@ def export(subject: Subject, kind: str) -> Exported:
 
 def save(text: str, path: Path, *, force: bool) -> None:
     """Without `force`, it replaces only an export of the same format that nobody has edited."""
+    if path.is_symlink() and not path.exists() and not force:
+        message = f"{path} is a link to {path.readlink()}, which does not exist."
+        raise EnvgenError(ProjectCode.FILE_EDITED, message, "Add --force to write that file.")
     if path.exists() and not force and not _is_spare(read_text(path), text):
         message = f"{path} exists and holds something else."
         raise EnvgenError(ProjectCode.FILE_EDITED, message, "Add --force to replace it.")
