@@ -10,7 +10,7 @@ from envgen.host.network import Network, Unreachable
 from envgen.host.uv import uv_environment
 from envgen.install.inventory import pip_name
 from envgen.lock.lockfile import Locked
-from envgen.model.credentials import without_credentials
+from envgen.model.credentials import without_login
 from envgen.model.findings import EnvgenError
 
 
@@ -33,7 +33,7 @@ def from_any_index(step: Callable[[list[Locked]], None], packages: list[Locked])
 def _on_own_index(packages: Sequence[Locked], failure: str) -> list[Locked]:
     """Unchanged unless the failure names one of their servers, other than the index's own."""
     settings = uv_environment()
-    index = without_credentials(settings.get("UV_DEFAULT_INDEX") or settings.get("UV_INDEX_URL", "")).rstrip("/")
+    index = without_login(settings.get("UV_DEFAULT_INDEX") or settings.get("UV_INDEX_URL", "")).rstrip("/")
     elsewhere = [package for package in packages if _is_elsewhere(package, index)]
     if not index.startswith("http") or not any(_server(package.url) in failure for package in elsewhere):
         return list(packages)
@@ -61,5 +61,5 @@ def _listed_on(index: str, package: Locked, network: Network) -> Locked:
         if error.status is None:
             raise
         return package
-    offered = (replace(package, url=without_credentials(urljoin(page.url, html.unescape(link)))) for link in links)
+    offered = (replace(package, url=without_login(urljoin(page.url, html.unescape(link)))) for link in links)
     return next((there for there in offered if there.file == package.file), package)

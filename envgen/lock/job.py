@@ -8,6 +8,7 @@ from packaging.version import Version
 from envgen.lock.lockfile import Locked
 from envgen.model.packages import Extra, Limit
 from envgen.model.platform import Platform
+from envgen.model.specs import parse_pip
 
 SETUPTOOLS = "setuptools"
 
@@ -75,6 +76,11 @@ class LockJob:
     def all_pip(self) -> list[str]:
         """Those of the groups too."""
         return [*self.pip, *(text for group in self.groups.values() for text in group.pip)]
+
+    @property
+    def pip_addresses(self) -> list[str]:
+        """Those of the requirements that are given as NAME @ ADDRESS."""
+        return [address for text in self.all_pip if (address := parse_pip(text).url)]
 
 
 @dataclass(frozen=True, kw_only=True)

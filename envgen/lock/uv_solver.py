@@ -4,7 +4,8 @@ import json
 import re
 import sys
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -13,28 +14,22 @@ from urllib.parse import unquote
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
+from envgen.host.addresses import expanded
+from envgen.host.indexes import search_order
 from envgen.host.process import attempt, last_words
-from envgen.host.uv import uv_command, uv_environment
+from envgen.host.uv import UvAccess, uv_access
 from envgen.lock.errors import Conflict
 from envgen.lock.job import LockJob
 from envgen.lock.lockfile import Locked
-from envgen.lock.secrets import expanded, login_variables, shareable_url
+from envgen.lock.secrets import shareable_url, without_settings_tokens
 from envgen.lock.wheel_tags import tag_ranks, uv_platform
 from envgen.model.codes import LockCode
-from envgen.model.credentials import without_credentials
+from envgen.model.credentials import without_login
 from envgen.model.findings import EnvgenError
 from envgen.model.specs import parse_pip
 from envgen.model.versions import requirement_name
 from envgen.model.wheel import build_wheel
 
-# Three tries of this length end within a minute.
-SILENT_SECONDS = 15
-RETRIES = 2
-# The user's own wishes for other environments. A lock must come out the same for everyone.
-_PRIVATE_VARIABLES = (
-    "UV_CONSTRAINT", "UV_OVERRIDE", "UV_EXCLUDE", "UV_EXCLUDE_NEWER", "UV_RESOLUTION", "UV_PRERELEASE",
-    "UV_TORCH_BACKEND", "UV_NO_BUILD", "UV_PYTHON", "UV_PROJECT", "UV_WORKING_DIR",
-)  # fmt: skip
 _BUNDLE = "envgen-request"
 
 
@@ -96,15 +91,32 @@ class Uv:
 
     def _compile(self, question: Question, file: str, *options: str) -> tuple[str, str]:
         """What uv wrote to that file, whose name decides the format, and its remarks."""
-        result = self.scratch / file
-        stand_ins = [self._stand_in(name, *release) for name, release in question.stand_ins.items()]
-        wanted = self._write("wanted.txt", self._direct_requirements(question))
-        # uv keeps the versions that it finds in its output file.
-        self._write(result.name, _as_pylock(question.preferred) if result.suffix == ".toml" else _as_pins(question))
-        command = uv_command("pip", "compile", wanted, "--output-file", result.name, *options)
-        if limits := [*question.constraints, *stand_ins]:  # uv would warn of an empty file.
-            command += ["--constraints", self._write("limits.txt", limits)]
-        command += ["--no-header", "--python", sys.executable, "--python-version", str(self.python)]
+        with self._access() as access:
+            # uv keeps the versions that it finds in its output file. It spells out the passwords of addresses in it.
+            earlier = _as_pylock(question.preferred) if file.endswith(".toml") else _as_pins(question)
+            result = access.write(file, _text(earlier))
+            wanted = access.write("wanted.txt", _text(map(expanded, self._direct_requirements(question))))
+            command = access.command("pip", "compile", wanted.name, "--output-file", result.name, *options)
+            stand_ins = [self._stand_in(name, *release) for name, release in question.stand_ins.items()]
+            if limits := [*question.constraints, *stand_ins]:  # uv would warn of an empty file.
+                command += ["--constraints", access.write("limits.txt", _text(limits)).name]
+            variables = access.variables
+            if self.job.platform.macos:
+                variables["MACOSX_DEPLOYMENT_TARGET"] = str(self.job.platform.macos)
+            finished = attempt([*command, *self._options(question)], env=variables, cwd=access.folder)
+            if finished.status != 0:
+                raise _failure(finished.stderr)
+            return result.read_text(encoding="utf-8"), finished.stderr
+
+    def _access(self) -> AbstractContextManager[UvAccess]:
+        job = self.job
+        # Each package's own page, so that the index's stale copies of other packages are never seen.
+        pages = [f"{expanded(index)}/{name}/" for name, index in job.own_indexes.items()]
+        indexes = search_order([expanded(index) for index in job.indexes])
+        return uv_access(job.pip_addresses, indexes, more_pages=pages)
+
+    def _options(self, question: Question) -> list[str]:
+        command = ["--no-header", "--python", sys.executable, "--python-version", str(self.python)]
         command += ["--python-platform", uv_platform(self.job.platform, self.job.glibc)]
         if question.wheels_only:
             command += ["--only-binary", ",".join(question.wheels_only)]
@@ -118,14 +130,7 @@ class Uv:
             command.append("--no-deps")
         if question.offline:
             command.append("--offline")
-        # Away from the user's folder, where a project's own settings for uv may lie.
-        try:
-            finished = attempt(command, env=self._variables(), cwd=self.scratch)
-            if finished.status != 0:
-                raise _failure(finished.stderr)
-            return result.read_text(encoding="utf-8"), finished.stderr
-        finally:
-            result.unlink()  # uv spells out the passwords of addresses in it.
+        return command
 
     def _direct_requirements(self, question: Question) -> list[str]:
         """uv can take the oldest only of all that it is given directly. So the rest goes into a wheel of its own."""
@@ -144,26 +149,6 @@ class Uv:
             path.parent.mkdir()
             path.write_bytes(wheel.data)
         return f"{name} @ {path.as_uri()}"
-
-    def _write(self, name: str, lines: Sequence[str]) -> str:
-        (self.scratch / name).write_text("\n".join(lines) + "\n", encoding="utf-8")
-        return name
-
-    def _variables(self) -> dict[str, str]:
-        """Addresses go through the environment, where other users of the machine cannot read a password."""
-        job = self.job
-        variables = {"UV_HTTP_TIMEOUT": str(SILENT_SECONDS), "UV_HTTP_RETRIES": str(RETRIES)}
-        variables |= {name: value for name, value in uv_environment().items() if name not in _PRIVATE_VARIABLES}
-        variables |= login_variables(job.all_pip)
-        if job.indexes:
-            variables["UV_INDEX"] = " ".join([*map(expanded, job.indexes), *variables.get("UV_INDEX", "").split()])
-        if job.own_indexes:
-            # Each package's own page, so that the index's stale copies of other packages are never seen.
-            pages = [f"{expanded(index)}/{name}/" for name, index in job.own_indexes.items()]
-            variables["UV_FIND_LINKS"] = ",".join(filter(None, [*pages, variables.get("UV_FIND_LINKS")]))
-        if job.platform.macos:
-            variables["MACOSX_DEPLOYMENT_TARGET"] = str(job.platform.macos)
-        return variables
 
     def _locked(self, entry: dict[str, Any]) -> Locked:
         name, version = entry["name"], entry.get("version", "0")
@@ -196,13 +181,18 @@ class Uv:
 
     def _url(self, file: dict[str, Any]) -> str:
         if "url" not in file:
+            # A relative path starts in uv's own folder, which lay in the same temporary folder as this one.
             return (self.scratch / str(file["path"])).resolve().as_uri()
         return self._shareable(file["url"].partition("#")[0])
 
     def _shareable(self, url: str) -> str:
         job = self.job
-        direct = [address.removeprefix("git+") for text in job.all_pip if (address := parse_pip(text).url)]
-        return shareable_url(url, [*job.indexes, *job.own_indexes.values(), *direct])
+        direct = [address.removeprefix("git+") for address in job.pip_addresses]
+        return shareable_url(without_settings_tokens(url), [*job.indexes, *job.own_indexes.values(), *direct])
+
+
+def _text(lines: Iterable[str]) -> str:
+    return "\n".join(lines) + "\n"
 
 
 def _end_of(day: str) -> str:
@@ -228,7 +218,7 @@ def _as_pins(question: Question) -> list[str]:
 
 
 def _repository(checkout: Locked) -> str:
-    return without_credentials(expanded(checkout.url.removeprefix("git+").rpartition("@")[0]))
+    return without_login(expanded(checkout.url.removeprefix("git+").rpartition("@")[0]))
 
 
 def _failure(said: str) -> EnvgenError:

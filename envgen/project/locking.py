@@ -7,10 +7,13 @@ from packaging.version import Version
 
 from envgen.facts.matrix import Matrix
 from envgen.frameworks import FRAMEWORKS, evaluate
+from envgen.host.addresses import expanded
+from envgen.host.uv import uv_access
 from envgen.lock.errors import Unserved
 from envgen.lock.job import Alias, Group, LockJob, Pins, Solution
 from envgen.lock.locker import solve
 from envgen.lock.lockfile import Locked
+from envgen.lock.secrets import keeping_secret
 from envgen.model import seal, wheel
 from envgen.model.build import Build, Source
 from envgen.model.codes import LockCode, RequestCode, StackCode
@@ -41,6 +44,8 @@ class Lock:
 def lock_plan(matrix: Matrix, plan: Plan, pins: Pins, progress: Callable[[str], None]) -> Lock:
     """Locks a plan, keeping as many of the pins as it can."""
     job = _job(matrix, plan)
+    with keeping_secret(job.pip_addresses), uv_access(map(expanded, job.pip_addresses)) as access:
+        access.require_git_servers()
     try:
         solution = solve(job, pins, progress)
     except Unserved as unserved:
