@@ -1,0 +1,268 @@
+"""The releases of a package, from the user's own index or from the cache."""
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+from html.parser import HTMLParser
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote, urljoin, urlsplit
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import Version
+
+from envgen.host.cache import cache_folder
+from envgen.host.network import Network, Unreachable
+from envgen.model.versions import requirement_name, version_or_none
+
+if TYPE_CHECKING:
+    import requests
+
+CACHE_NAME = "releases-1"  # Count it up when a change to this part would change an answer.
+FRESH_SECONDS = 6 * 3600
+MAX_PAGE_BYTES = 32 * 2**20
+_PACKAGE_NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,98}[a-z0-9])?")
+_WHEEL = re.compile(r"[^-]+-(?P<version>[^-]+)(-\d[^-]*)?-(?P<python>[^-]+)-[^-]+-(?P<platform>[^-]+)\.whl")
+_SOURCE_ARCHIVE = re.compile(r".+?-(?P<version>\d[^-]*)\.(tar\.gz|zip)")
+
+
+class NotFetched(Exception):
+    """Something could not be had now, and may be had another time. The text says why, and holds no address."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Release:
+    package: str
+    version: Version
+    date: date | None  # Of its first file. Some indexes give none.
+    requires_python: str
+    python_tags: tuple[str, ...]  # Of its wheels, such as cp310 or py3. Empty if it has only a source archive.
+    yanked: bool
+    # The one file that is read for it.
+    url: str = field(repr=False)
+    sha256: str = field(repr=False)
+    size: int | None = field(repr=False)
+
+    def __str__(self) -> str:
+        return f"{self.package} {self.version}"
+
+    def supports(self, python: Version) -> bool:
+        """Whether the release allows this Python. It may still have to be built for it."""
+        try:
+            return SpecifierSet(self.requires_python).contains(python)
+        except InvalidSpecifier:
+            return True
+
+
+class Index:
+    """The user's indexes, as one. The first that has a package answers for it. Threads may share it."""
+
+    def __init__(self, *, offline: bool = False) -> None:
+        self._why_not_asked = "envgen is offline" if offline else ""
+        self._releases: dict[str, list[Release]] = {}
+        self._is_fresh: set[str] = set()
+        self._locks: dict[str, threading.Lock] = {}
+
+    @cached_property
+    def folder(self) -> Path:
+        """Where downloads and answers are kept. With no cache to write to, they last for this run."""
+        folder = cache_folder() / CACHE_NAME
+        with contextlib.suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+        if os.access(folder, os.W_OK):
+            return folder
+        self._scratch = tempfile.TemporaryDirectory(prefix="envgen-")
+        return Path(self._scratch.name)
+
+    def releases(self, package: str, wanted: Version | None = None) -> list[Release]:
+        """All releases, oldest version first. A cached list of any age will do if it has the `wanted` version."""
+        package = requirement_name(package)
+        if not _PACKAGE_NAME.fullmatch(package):
+            return []
+        with self._locks.setdefault(package, threading.Lock()):
+            if package not in self._releases:
+                self._load(package)
+            known = self._releases.get(package)
+            if known is not None and (package in self._is_fresh or any(r.version == wanted for r in known)):
+                return known
+            try:
+                rows = self._fetch(package)
+            except NotFetched:
+                if known is None or wanted:
+                    raise
+                return known
+            write_whole(self._page_path(package), json.dumps(rows).encode())
+            self._releases[package] = [_release(package, row) for row in rows]
+            self._is_fresh.add(package)
+            return self._releases[package]
+
+    @contextlib.contextmanager
+    def get(self, url: str, headers: dict[str, str]) -> Iterator["requests.Response"]:
+        """Raises NotFetched. After one failure to connect nothing more is asked, so a dead index costs one wait."""
+        if self._why_not_asked:
+            raise NotFetched(self._why_not_asked)
+        try:
+            with self._network.get(url, "pip", headers) as reply:
+                yield reply
+        except Unreachable as error:
+            reason = f"the package index failed: {error}"
+            if error.status is None:
+                self._why_not_asked = reason
+            raise NotFetched(reason) from error
+        except OSError as error:  # The errors of requests are among them.
+            raise NotFetched(error.strerror or "a download broke off") from None
+
+    @cached_property
+    def _network(self) -> Network:
+        return Network()
+
+    @cached_property
+    def _addresses(self) -> list[str]:
+        return [_without_login(address).rstrip("/") for address in _index_addresses(self._network)]
+
+    def _page_path(self, package: str) -> Path:
+        return self.folder / "indexes" / digest(" ".join(self._addresses)) / f"{package}.json"
+
+    def _load(self, package: str) -> None:
+        path = self._page_path(package)
+        with contextlib.suppress(OSError, ValueError, TypeError, LookupError):  # It is then fetched again.
+            self._releases[package] = [_release(package, row) for row in json.loads(path.read_bytes())]
+            if time.time() - path.stat().st_mtime < FRESH_SECONDS:
+                self._is_fresh.add(package)
+
+    def _fetch(self, package: str) -> list[dict[str, Any]]:
+        headers = {"Accept": "application/vnd.pypi.simple.v1+json, text/html;q=0.1", "Accept-Encoding": "gzip"}
+        for address in self._addresses:
+            try:
+                with self.get(f"{address}/{package}/", headers) as reply:
+                    rows = _rows(_files_on(reply), reply.url)
+            except NotFetched as error:
+                # Indexes that are served from a bucket answer 403 for a package that they lack.
+                lacks_it = (403, 404) if address != self._addresses[-1] else (404,)
+                if getattr(error.__cause__, "status", None) in lacks_it:
+                    continue
+                raise
+            except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+                raise NotFetched("the package index sent a page that cannot be read") from None
+            if rows:
+                return rows
+        return []
+
+
+def digest(text: str) -> str:
+    """A file name for any text."""
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:24]
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """Other runs see all of the file or none. A full disk loses only the cache."""
+    partial = path.with_name(f".{os.getpid()}-{threading.get_ident()}")
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_bytes(data)
+        partial.replace(path)
+
+
+def _index_addresses(network: Network) -> list[str]:
+    from conda_lock._vendor.poetry.repositories.pypi_repository import PyPiRepository
+
+    default = PyPiRepository.__init__.__kwdefaults__ or {}
+    public = default.get("url") or PyPiRepository.__init__.__defaults__[0]  # type: ignore[index, unused-ignore]
+    return [os.environ.get("UV_DEFAULT_INDEX") or network.pip.get("index-url") or f"{public}simple"]
+
+
+def _without_login(url: str) -> str:
+    """The network adds the login of the user's settings again, so the cache need not hold it."""
+    parts = urlsplit(url)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2], fragment="").geturl()
+
+
+class _Links(HTMLParser):
+    """Reads an index's HTML page into the form of its JSON page."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.files: list[dict[str, Any]] = []
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        link = dict(attrs)
+        if tag != "a" or not link.get("href"):
+            return
+        url, _, sha256 = str(link["href"]).partition("#sha256=")
+        file = {
+            "url": url,
+            "filename": unquote(urlsplit(url).path.rpartition("/")[2]),
+            "hashes": {"sha256": sha256},
+            "requires-python": link.get("data-requires-python"),
+            "upload-time": link.get("data-upload-time"),
+            "yanked": "data-yanked" in link,
+        }
+        self.files.append(file)
+
+
+def _files_on(reply: "requests.Response") -> list[dict[str, Any]]:
+    page = bytearray()
+    for chunk in reply.iter_content(2**18):
+        page += chunk
+        if len(page) > MAX_PAGE_BYTES:
+            raise ValueError("too large")
+    if "json" in reply.headers.get("Content-Type", ""):
+        return list(json.loads(page)["files"])
+    links = _Links()
+    links.feed(page.decode(errors="replace"))
+    return links.files
+
+
+def _rows(files: list[dict[str, Any]], page_url: str) -> list[dict[str, Any]]:
+    """One row a release, as the cache stores it."""
+    by_spelling: dict[str, list[dict[str, Any]]] = {}
+    for file in files:
+        if match := _WHEEL.fullmatch(file["filename"]) or _SOURCE_ARCHIVE.fullmatch(file["filename"]):
+            by_spelling.setdefault(match["version"].partition("+")[0], []).append(file | match.groupdict())
+    by_version: dict[Version, list[dict[str, Any]]] = {}
+    for spelling, group in by_spelling.items():
+        if version := version_or_none(spelling):
+            by_version.setdefault(version, []).extend(group)
+
+    rows = []
+    for version, group in sorted(by_version.items()):
+        best = max(group, key=_preference)
+        times = [str(file["upload-time"]) for file in group if file.get("upload-time")]
+        row = {
+            "version": str(version),
+            "date": str(date.fromisoformat(min(times)[:10])) if times else None,
+            "requires_python": str(best.get("requires-python") or ""),
+            "python_tags": sorted({tag for file in group if "python" in file for tag in file["python"].split(".")}),
+            "yanked": all(file.get("yanked") for file in group),
+            "url": _without_login(urljoin(page_url, best["url"])),
+            "sha256": str(best.get("hashes", {}).get("sha256", "")),
+            "size": int(best["size"]) if best.get("size") else None,
+        }
+        rows.append(row)
+    return rows
+
+
+def _preference(file: dict[str, Any]) -> tuple[bool, ...]:
+    """A wheel for Python 3 on Linux is read where there is one. Wheels for other systems are sometimes empty."""
+    platform = file.get("platform", "")
+    is_linux = "manylinux" in platform and "x86_64" in platform
+    is_python_3 = bool(re.search(r"(py|cp)3", file.get("python", "")))
+    return is_python_3, bool(platform), is_linux, platform == "any", not file.get("yanked")
+
+
+def _release(package: str, row: dict[str, Any]) -> Release:
+    parsed = {
+        "version": Version(row["version"]),
+        "date": date.fromisoformat(row["date"]) if row["date"] else None,
+        "python_tags": tuple(row["python_tags"]),
+    }
+    return Release(package=package, **(row | parsed))

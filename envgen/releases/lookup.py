@@ -1,0 +1,292 @@
+"""Questions about the releases of any package on the user's index.
+
+A name is dotted, as in `huggingface_hub.cached_download`. In `torch._six:inf` and `torch._six:`, the part before the
+colon must be a module, as it must in an import statement. Nothing here raises for an index or an archive that cannot
+be read: the answer is then unknown, and `Lookup.unchecked` says why.
+"""
+
+import contextlib
+import re
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TypeVar
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from envgen.model.versions import minor, requirement_name, short
+from envgen.releases.archive import Unreadable
+from envgen.releases.contents import Answer as Answer
+from envgen.releases.contents import Contents, Found
+from envgen.releases.index import Index, NotFetched
+from envgen.releases.index import Release as Release
+
+THREADS = 8
+FIRST_SAMPLE = 5  # So many releases are read before a search narrows down.
+FULL_SAMPLE = 24  # So many, if none of those has the name.
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Span:
+    """A run of releases that have a name. The limits are None where it reaches the oldest or the newest release."""
+
+    first: Release
+    last: Release
+    at_least: str | None
+    below: str | None
+
+    def __str__(self) -> str:
+        clauses = [self.at_least and f">={self.at_least}", self.below and f"<{self.below}"]
+        return ",".join(filter(None, clauses))
+
+
+@dataclass(frozen=True)
+class Versions:
+    """The releases that have a name, oldest first. Those of which that cannot be told count as having it."""
+
+    package: str
+    spans: tuple[Span, ...]
+
+    def __str__(self) -> str:
+        """Such as `<1.24 or >=2.0`. Empty if no release lacks the name."""
+        return " or ".join(map(str, self.spans))
+
+    def __contains__(self, version: Version) -> bool:
+        return any(Version(version.base_version) in SpecifierSet(str(span)) for span in self.spans)
+
+
+class Lookup:
+    """One for a command, so that all its questions share what was read. Threads may share it."""
+
+    def __init__(self, *, offline: bool = False) -> None:
+        """`offline` answers from the cache alone."""
+        self.unchecked: dict[str, str] = {}  # The packages about which a question stayed open, each with the reason.
+        self._index = Index(offline=offline)
+        self._contents: dict[Release, Contents] = {}
+
+    def releases(self, package: str) -> list[Release]:
+        """The final releases that are not yanked, oldest version first. Empty if the index lacks the package."""
+        with self._noting_failure(package):
+            everything = self._index.releases(package)
+            offered = [release for release in everything if not release.yanked]
+            return [release for release in offered if not release.version.is_prerelease] or offered
+        return []
+
+    def release(self, package: str, version: Version | str) -> Release | None:
+        """That very release, even a yanked one or a pre-release. A label such as +cu118 is ignored."""
+        wanted = Version(Version(str(version)).public)
+        with self._noting_failure(package):
+            for release in self._index.releases(package, wanted):
+                if release.version == wanted:
+                    return release
+        return None
+
+    def requirements(self, release: Release) -> list[str] | None:
+        """With their markers. None if they cannot be read."""
+        with self._noting_failure(release.package):
+            return self._contents_of(release).requirements()
+        return None
+
+    def top_modules(self, release: Release) -> list[str]:
+        """What it provides, such as `sklearn` or `google.protobuf`. Empty if that cannot be read."""
+        with self._noting_failure(release.package):
+            return self._contents_of(release).top_modules()
+        return []
+
+    def needs(self, release: Release, used: Iterable[str] = ()) -> dict[str, str]:
+        """The names of other packages that importing it, and its `used` names, always runs into, with file and line."""
+        with self._noting_failure(release.package):
+            return self._contents_of(release).needs(used)
+        return {}
+
+    def has(self, release: Release, name: str) -> Answer:
+        return self._find(release, name).answer
+
+    def versions_with(
+        self, package: str, name: str, *, near: Version | None = None, only_certain: bool = False
+    ) -> Versions | None:
+        """The releases that have a name. None if none was seen to have it.
+
+        Between two releases that agree, the others are taken to agree too. So a short gap may be missed, except at
+        the version `near`. With `only_certain`, releases of which it cannot be told are left out.
+        """
+        search = _Search(self, package, name, self.release(package, near) if near else None, only_certain)
+        search.read_sample(FIRST_SAMPLE)
+        if not search.having():
+            search.read_sample(FULL_SAMPLE)
+        if not search.having():
+            return None
+        for low, high in pairwise(sorted(search.found)):
+            search.narrow(low, high)
+        return None if search.is_interrupted else Versions(requirement_name(package), search.spans())
+
+    def bound_for(self, release: Release, name: str) -> str | None:
+        """A specifier, such as `<0.26`, that leads from a release which certainly lacks a name to those that have it.
+
+        None if the release may have the name, or if no other release was seen to have it.
+        """
+        if self.has(release, name) != Answer.NO:
+            return None
+        search = _Search(self, release.package, name, release, only_certain=False)
+        start = search.releases.index(release)
+        search.read(len(search.releases) - 1)
+        step = 1
+        while start - step // 2 > 0 and not any(position < start for position in search.having()):
+            search.read(max(start - step, 0))
+            step *= 2
+        if not search.having():
+            search.read_sample(FULL_SAMPLE)
+        return search.bound_around(start)
+
+    def _find(self, release: Release, name: str) -> Found:
+        with self._noting_failure(release.package):
+            found = self._contents_of(release).find(name)
+            if found.answer == Answer.NO and self._is_split(release, name):
+                return Found(Answer.UNKNOWN, found.depth)
+            return found
+        return Found(Answer.UNKNOWN, -1)
+
+    def _is_split(self, release: Release, name: str) -> bool:
+        """Whether a required package with a related name, such as typer-slim for typer, adds to the same module."""
+        top = re.split("[.:]", name)[0]
+        for requirement in self._contents_of(release).requirements() or []:
+            other = requirement_name(requirement)
+            if other.startswith(f"{release.package}-") and "extra" not in requirement:
+                earlier = [r for r in self._index.releases(other) if not (r.date and release.date) or r.date <= release.date]
+                for part in earlier[-1:]:
+                    if any(module.partition(".")[0] == top for module in self._contents_of(part).top_modules()):
+                        return True
+        return False
+
+    def _contents_of(self, release: Release) -> Contents:
+        return self._contents.setdefault(release, Contents(self._index, release))
+
+    @contextlib.contextmanager
+    def _noting_failure(self, package: str) -> Iterator[None]:
+        try:
+            yield
+        except (NotFetched, Unreadable) as error:
+            self.unchecked.setdefault(requirement_name(package), str(error))
+
+
+def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Like `map`, for questions that wait on the network."""
+    pool = ThreadPoolExecutor(THREADS)
+    try:
+        return list(pool.map(function, items))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+class _Search:
+    """A binary search for a name over the releases of a package, which it knows by their positions."""
+
+    def __init__(self, lookup: Lookup, package: str, name: str, start: Release | None, only_certain: bool) -> None:
+        self.lookup, self.name, self.only_certain = lookup, name, only_certain
+        self.releases = lookup.releases(package)
+        self.found: dict[int, Found] = {}
+        if start:
+            self.releases = sorted({*self.releases, start}, key=lambda release: release.version)
+            self.read(self.releases.index(start))
+
+    def read(self, position: int) -> None:
+        if position not in self.found:
+            self.found[position] = self.lookup._find(self.releases[position], self.name)
+
+    def read_sample(self, count: int) -> None:
+        """Reads the last release of so many series, spread evenly. Few series give way to single releases."""
+        ends = list({minor(release.version): position for position, release in enumerate(self.releases)}.values())
+        if len(ends) < count:
+            ends = list(range(len(self.releases)))
+        if ends:
+            in_parallel(self.read, {ends[round(step * (len(ends) - 1) / (count - 1))] for step in range(count)})
+
+    @property
+    def is_interrupted(self) -> bool:
+        """Whether a release that was not read lies at a limit, which may then be in the wrong place."""
+        for position, found in self.found.items():
+            beside = [other for other in (position - 1, position + 1) if other in self.found]
+            is_last = position == len(self.releases) - 1
+            if found.depth < 0 and (is_last or any(self.lacks(other) != self.lacks(position) for other in beside)):
+                return "too large" not in self.lookup.unchecked.get(self.releases[0].package, "")
+        return False
+
+    def having(self) -> list[int]:
+        """The releases that were seen to have the name, or at least the part of it that others lack."""
+        lacked = [found.depth for found in self.found.values() if found.answer == Answer.NO]
+        positions = []
+        for position, found in sorted(self.found.items()):
+            has_lacked_part = found.answer == Answer.UNKNOWN and lacked and found.depth > max(lacked)
+            if found.answer == Answer.YES or (has_lacked_part and not self.only_certain):
+                positions.append(position)
+        return positions
+
+    def lacks(self, position: int) -> bool:
+        answer = self.found[position].answer
+        return answer != Answer.YES if self.only_certain else answer == Answer.NO
+
+    def narrow(self, low: int, high: int) -> None:
+        """If one of the two lacks the name and the other does not, finds the neighbours between which that changes."""
+        while high - low > 1 and self.lacks(low) != self.lacks(high):
+            middle = (low + high) // 2
+            self.read(middle)
+            if self.lacks(middle) == self.lacks(low):
+                low = middle
+            else:
+                high = middle
+
+    def spans(self) -> tuple[Span, ...]:
+        runs: list[list[int]] = [[]]
+        for position in sorted(self.found):
+            if self.lacks(position):
+                runs.append([])
+            else:
+                runs[-1].append(position)
+        having, spans = set(self.having()), []
+        for run in runs:
+            if having.intersection(run):
+                at_least = self._limit(run[0]) if run[0] > min(self.found) else None
+                below = self._limit(run[-1] + 1) if run[-1] < max(self.found) else None
+                spans.append(Span(self.releases[run[0]], self.releases[run[-1]], at_least, below))
+        return tuple(spans)
+
+    def bound_around(self, start: int) -> str | None:
+        older = [position for position in self.having() if position < start]
+        newer = [position for position in self.having() if position > start]
+        first = self._end_of_gap(start, -1) if older else None
+        last = self._end_of_gap(start, +1) if newer else None
+        if self.is_interrupted:
+            return None
+        if first is None:
+            return None if last is None else f">={self._limit(last + 1)}"
+        if last is not None:
+            # The name came back. A specifier has no "or", but it can leave out whole series.
+            gap = [release.version for release in self.releases[first : last + 1]]
+            beside = {short(self.releases[position].version) for position in (first - 1, last + 1)}
+            clauses = dict.fromkeys(f"!={v}" if short(v) in beside else f"!={short(v)}.*" for v in gap)
+            if len(clauses) <= 6:
+                return ",".join(clauses)
+        return f"<{self._limit(first)}"
+
+    def _end_of_gap(self, start: int, direction: int) -> int:
+        """The last release, going from `start`, that certainly lacks the name."""
+        end = start
+        while True:
+            ahead = [position for position in self.found if (position - end) * direction > 0]
+            following = min(ahead, key=lambda position: abs(position - end))
+            if self.lacks(following):
+                end = following
+            elif abs(following - end) == 1:
+                return end
+            else:
+                self.narrow(*sorted((end, following)))
+
+    def _limit(self, position: int) -> str:
+        """The shortest version that parts a release from the one before it."""
+        version, before = self.releases[position].version, self.releases[position - 1].version
+        return short(version) if minor(version) != minor(before) and not version.epoch else str(version)

@@ -1,0 +1,404 @@
+"""The outline of one Python file: the names that it binds, and those that it needs when it is imported.
+
+Only a missing name leads to a bound. So wherever a file may bind more than its text shows, the outline says so.
+"""
+
+import ast
+import re
+import threading
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_COLLECTIONS = (ast.Dict, ast.List, ast.Set, ast.Tuple)
+# Ways to bind a name that is computed.
+_COMPUTED = re.compile(
+    r"(?<![\w.])(globals|locals|vars)\(\)(\[[^\n]*\] *=[^=]|\.update|\.setdefault| *[,)\n])|(?<![\w.])exec\("
+    r"|modules(\[__name__\]|\.get\(__name__\))(?! *=[^=])|import_module\(__name__\)|\._convert_?\(|@(enum\.)?global_enum"
+)
+_CHANGES_IMPORTS = re.compile(r"meta_path|__path__ *(\+?=[^=]|\.(append|insert|extend))|declare_namespace")
+_REGISTERS_MODULES = re.compile(r"modules(\[(?!__name__\])[^\n]*\] *=[^=]|\.setdefault|\.update)")
+_PARSING = threading.Lock()  # Neither the parser nor the filter of warnings is safe in threads.
+
+
+@dataclass
+class Class:
+    members: set[str]
+    bases: list[str]  # Dotted names, as the file spells them.
+    is_open: bool  # It may have members that its text does not show.
+
+
+@dataclass
+class Outline:
+    defined: set[str] = field(default_factory=set)
+    imported: dict[str, list[str]] = field(default_factory=dict)  # With the full dotted names that each may stand for.
+    classes: dict[str, Class] = field(default_factory=dict)
+    stars: list[str] = field(default_factory=list)  # The modules of `from ... import *`.
+    exported: set[str] | None = None  # __all__, where it is written out in full.
+    possible: set[str] = field(default_factory=set)  # Names that it may have or not.
+    is_open: bool = False  # It may have any name.
+    is_lazy: bool = False  # It imports names when they are asked for.
+    uses_stub: bool = False  # Its lazy loader takes the names from the .pyi file.
+    changes_imports: bool = False  # It may have any submodule.
+    registers_modules: bool = False  # It may have submodules that are not files, among `possible`.
+    # What runs on import, with line numbers. A colon follows the part that must be a module.
+    needs: dict[str, int] = field(default_factory=dict)
+
+
+def outline_of(source: bytes, module: str, is_package: bool, is_stub: bool = False) -> Outline:
+    """A file that this Python cannot parse may hold anything."""
+    try:
+        with _PARSING, warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(source)
+        package = module if is_package else module.rpartition(".")[0]
+        return _Reader(source.decode(errors="replace"), tree, package, is_stub).read()
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return Outline(is_open=True, changes_imports=True)
+
+
+def defined_in(source: bytes) -> set[str]:
+    """A quick reading, for the thousand files behind one lazy `import *`: what is defined or listed in __all__."""
+    names = re.findall(rb"\n(?:class |def |(?=\w+ *[:=]))(\w+)", b"\n" + source)
+    for listed in re.findall(rb"__all__ *\+?= *[\[(]([^\])]*)", source):
+        names += re.findall(rb"\w+", listed)
+    return {name.decode() for name in names}
+
+
+class _Reader:
+    def __init__(self, text: str, tree: ast.Module, package: str, is_stub: bool) -> None:
+        self.text, self.tree, self.package, self.is_stub = text, tree, package, is_stub
+        self.outline = Outline()
+        self.tables: set[str] = set()  # Variables that hold a dict, list, set or tuple that is written out.
+        self.aliases: dict[str, str] = {}  # Names that certainly stand for what was imported.
+        self.patched: set[str] = set()  # Attributes of other modules that this file sets.
+        self.for_type_checkers = Outline()
+        self.hooks: list[ast.stmt] = []  # The statements that make __getattr__, or that replace the module.
+        self.is_all_computed = False
+        self.annotations_run = not re.search(r"from __future__ import[^\n]*annotations", text)
+
+    def read(self) -> Outline:
+        outline = self.outline
+        for statement in self.tree.body:
+            self._note_needs(statement)
+            self._bind(statement, outline, is_certain=True)
+        # A function may add to it too, as a decorator named `export` does.
+        if self.is_all_computed or re.search(r"__all__\.\w+\(|@(\w+\.)*_?(export|public)\b", self.text):
+            outline.exported = None
+        for names in re.findall(r"\bglobal ([\w, ]+)", self.text):
+            outline.possible.update(re.findall(r"\w+", names))
+        for hook in self.hooks:
+            self._read_hook(hook)
+        self._read_computed_names()
+        self._add_typed_names()
+        outline.changes_imports = bool(_CHANGES_IMPORTS.search(self.text))
+        if _REGISTERS_MODULES.search(self.text):
+            outline.registers_modules = True
+            outline.possible |= self._quoted_words()
+        return outline
+
+    # What the file binds.
+
+    def _bind(self, node: ast.stmt, into: Outline, is_certain: bool = False) -> None:
+        match node:
+            case ast.FunctionDef(name="__getattr__") if into is self.outline:
+                self.hooks.append(node)
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                into.defined.add(node.name)
+            case ast.ClassDef():
+                is_second = node.name in into.defined
+                into.defined.add(node.name)
+                into.classes[node.name] = self._class(node)
+                into.classes[node.name].is_open |= is_second
+            case ast.Import():
+                for alias in node.names:
+                    top = alias.name.partition(".")[0]
+                    into.imported.setdefault(alias.asname or top, []).append(alias.name if alias.asname else top)
+            case ast.ImportFrom():
+                source = self._source_of(node)
+                for alias in node.names:
+                    name = alias.asname or alias.name
+                    if name == "*":
+                        into.stars.append(source)
+                    else:
+                        into.imported.setdefault(name, []).append(f"{source}.{alias.name}")
+                    into.is_open |= name == "__getattr__"
+                    self.is_all_computed |= name == "__all__"
+            case ast.Delete() if is_certain:
+                for name in map(_dotted, node.targets):
+                    into.defined.discard(name)
+                    into.imported.pop(name, None)
+            case ast.If() if _dotted(node.test).endswith("TYPE_CHECKING") and not self.is_stub:
+                for statement in node.body:
+                    self._bind(statement, self.for_type_checkers)
+                for statement in node.orelse:
+                    self._bind(statement, into)
+            case ast.AnnAssign(value=None) if not self.is_stub:
+                into.possible.add(_dotted(node.target))
+            case _:
+                self._bind_variables(node, into)
+                for statement in _inner_statements(node):
+                    self._bind(statement, into)
+
+    def _bind_variables(self, node: ast.stmt, into: Outline) -> None:
+        targets: list[ast.expr] = []
+        match node:
+            case ast.Assign():
+                targets = node.targets
+            case ast.AnnAssign() | ast.AugAssign() | ast.For():
+                targets = [node.target]
+            case ast.With():
+                targets = [item.optional_vars for item in node.items if item.optional_vars]
+            case _ if type(node).__name__ == "TypeAlias":
+                targets = [node.name]  # type: ignore[attr-defined]
+        value = getattr(node, "value", None)
+        names = set()
+        for target in targets:
+            if isinstance(target, ast.Subscript) and ast.unparse(target).endswith("modules[__name__]"):
+                self.hooks.append(node)
+            for inner in ast.walk(target):
+                if isinstance(inner, ast.Name) and isinstance(inner.ctx, ast.Store):
+                    names.add(inner.id)
+        into.defined |= names
+        if "__getattr__" in names:
+            self.hooks.append(node)
+        if isinstance(value, _COLLECTIONS):
+            self.tables |= names
+        if "__all__" in names:
+            listed = getattr(value, "elts", None)
+            if listed is not None and all(isinstance(item, ast.Constant) for item in listed):
+                into.exported = (into.exported or set()) | {item.value for item in listed}
+            else:
+                self.is_all_computed = True
+
+    def _class(self, node: ast.ClassDef) -> Class:
+        body = Outline()
+        for statement in node.body:
+            if isinstance(statement, ast.AnnAssign):
+                body.defined.add(_dotted(statement.target))
+            elif isinstance(statement, (*_DEFINITIONS,)):
+                body.defined.add(statement.name)
+            else:
+                for inner in ast.walk(statement):
+                    if isinstance(inner, ast.Name) and isinstance(inner.ctx, ast.Store):
+                        body.defined.add(inner.id)
+                    elif isinstance(inner, (*_DEFINITIONS, ast.alias)):
+                        body.defined.add(getattr(inner, "asname", None) or inner.name)
+        bases = [_dotted(base.value if isinstance(base, ast.Subscript) else base) for base in node.bases]
+        is_decorated = any("dataclass" not in ast.unparse(decorator) for decorator in node.decorator_list)
+        has_hook = bool(body.defined & {"__getattr__", "__getattribute__", "__slots__"})
+        return Class(body.defined, bases, is_open=is_decorated or has_hook or bool(node.keywords) or self.is_stub)
+
+    def _source_of(self, node: ast.ImportFrom) -> str:
+        if not node.level:
+            return node.module or ""
+        parts = self.package.split(".")
+        return ".".join(filter(None, [*parts[: len(parts) - node.level + 1], node.module]))
+
+    # What it may bind besides.
+
+    def _read_hook(self, hook: ast.stmt) -> None:
+        """A __getattr__ or a lazy module either serves the names of a table in this file, or may serve any."""
+        outline = self.outline
+        outline.is_lazy = True
+        if isinstance(hook, ast.FunctionDef):
+            outline.possible |= self._quoted_words()
+            outline.is_open |= self.is_stub or not self._serves_only_own_tables(hook)
+            return
+        call = getattr(hook, "value", None)
+        if not isinstance(call, ast.Call):
+            outline.is_open = True
+        elif _dotted(call.func).endswith("attach_stub"):
+            outline.uses_stub = True
+        elif "import_structure" in ast.unparse(call) or any(map(self._is_table, _arguments(call))):
+            outline.defined |= self._names_in_tables()
+        else:
+            outline.is_open = True
+
+    def _is_table(self, node: ast.expr) -> bool:
+        return isinstance(node, _COLLECTIONS) or _dotted(node) in self.tables
+
+    def _serves_only_own_tables(self, hook: ast.FunctionDef) -> bool:
+        """Whether each `return` comes after a test of the name against text that is written in this file."""
+        if not hook.args.args:
+            return False
+        name = hook.args.args[0].arg
+
+        def tests_name(node: ast.AST, operators: tuple[type, ...]) -> bool:
+            match node:
+                case ast.Compare(left=ast.Name(id=left), ops=[operator], comparators=[right]) if left == name:
+                    is_written = isinstance(right, ast.Constant) or self._is_table(right)
+                    return is_written and isinstance(operator, operators)
+                case ast.BoolOp(op=ast.Or()):
+                    return all(tests_name(value, operators) for value in node.values)
+            return False
+
+        def is_closed(statements: list[ast.stmt]) -> bool:
+            for statement in statements:
+                if isinstance(statement, ast.If) and tests_name(statement.test, (ast.Eq, ast.In)):
+                    inner = statement.orelse
+                elif isinstance(statement, ast.If) and tests_name(statement.test, (ast.NotEq, ast.NotIn)):
+                    if isinstance(statement.body[-1], ast.Raise):
+                        return is_closed(statement.body)
+                    inner = statement.body + statement.orelse
+                elif isinstance(statement, ast.Return):
+                    return False
+                else:
+                    inner = list(_inner_statements(statement))
+                if not is_closed(inner):
+                    return False
+            return True
+
+        return is_closed(hook.body)
+
+    def _names_in_tables(self) -> set[str]:
+        names = set()
+        for node in ast.walk(self.tree):
+            items: list[ast.expr | None] = []
+            match node:
+                case ast.List() | ast.Set() | ast.Tuple():
+                    items += node.elts
+                case ast.Call(func=ast.Attribute(attr="append")):
+                    items += node.args
+                case ast.Subscript(ctx=ast.Store()):
+                    items.append(node.slice)
+                case ast.Dict():
+                    items += [key for key, value in zip(node.keys, node.values, strict=True) if not _only_raises(value)]
+            names.update(str(item.value) for item in items if isinstance(item, ast.Constant))
+        return set(filter(str.isidentifier, names))
+
+    def _read_computed_names(self) -> None:
+        outline = self.outline
+        if outline.classes:
+            assigned = set(re.findall(r"\.(\w+)(?= *(?:,[\w., ]*|:[^=\n]+)?=[^=])", self.text))
+            sets_any = "setattr(" in self.text or "__dict__" in self.text
+            for defined in outline.classes.values():
+                defined.members |= assigned
+                defined.is_open |= sets_any
+        harmless = [hook for hook in self.hooks if isinstance(hook, ast.FunctionDef)]  # They store what they serve.
+        loops = [node for node in self.tree.body if isinstance(node, ast.For) and self._loops_over_own_names(node)]
+        for match in _COMPUTED.finditer(self.text):
+            line_start = self.text.rfind("\n", 0, match.start()) + 1
+            line = self.text.count("\n", 0, line_start) + 1
+            before = self.text[line_start : match.start()]
+            if "#" in before or ">>>" in before or before.endswith(" in "):
+                continue
+            if any(node.lineno <= line <= (node.end_lineno or 0) for node in harmless):
+                continue
+            # The loop may follow a line such as `module = sys.modules[__name__]`.
+            if any(node.lineno - 1 <= line <= (node.end_lineno or 0) for node in loops):
+                outline.possible |= set(re.findall(r"\w+", self.text))
+            else:
+                outline.is_open = True
+
+    def _loops_over_own_names(self, loop: ast.For) -> bool:
+        """Whether a loop binds only names that this file spells, such as the members of its enums."""
+        items = getattr(loop.iter, "elts", [loop.iter])
+        is_own = all(isinstance(item, ast.Constant) or _dotted(item) in self.outline.classes for item in items)
+        builds_names = any(isinstance(node, ast.JoinedStr | ast.BinOp) for node in ast.walk(loop))
+        calls = {_dotted(node.func) for node in ast.walk(loop) if isinstance(node, ast.Call)}
+        return is_own and not builds_names and calls <= {"setattr", "getattr", "globals"}
+
+    def _add_typed_names(self) -> None:
+        """A lazy module serves what it shows to type checkers. In another module those names may not exist."""
+        outline, typed = self.outline, self.for_type_checkers
+        if outline.is_lazy:
+            outline.stars += typed.stars
+            outline.imported = typed.imported | outline.imported
+        outline.possible |= typed.defined | typed.possible | typed.imported.keys()
+
+    def _quoted_words(self) -> set[str]:
+        return set(re.findall(r"""(?<=["'.])\w+(?=["'])""", self.text))
+
+    # What it needs.
+
+    def _note_needs(self, node: ast.stmt) -> None:
+        """Looks only at what always runs: nothing under `if`, `try` or `with`, and no function's body."""
+        needs = self.outline.needs
+        match node:
+            case ast.Import():
+                for alias in node.names:
+                    needs.setdefault(f"{alias.name}:", node.lineno)
+                    top = alias.name.partition(".")[0]
+                    self.aliases[alias.asname or top] = alias.name if alias.asname else top
+                return
+            case ast.ImportFrom():
+                source = self._source_of(node)
+                for alias in node.names:
+                    needs.setdefault(f"{source}:{alias.name.strip('*')}", node.lineno)
+                    self.aliases[alias.asname or alias.name] = f"{source}.{alias.name}"
+                return
+        for expression in self._evaluated(node):
+            for name in _attributes_in(expression):
+                first, _, rest = name.partition(".")
+                if first in self.aliases and name not in self.patched:
+                    needs.setdefault(f"{self.aliases[first]}.{rest}", expression.lineno)
+        self._forget_rebound(node)
+
+    def _forget_rebound(self, node: ast.stmt) -> None:
+        if isinstance(node, _DEFINITIONS):
+            self.aliases.pop(node.name, None)
+            return
+        for target in [*getattr(node, "targets", []), *getattr(node, "names", [])]:
+            name = (target.asname or target.name) if isinstance(target, ast.alias) else _dotted(target)
+            self.aliases.pop(name, None)
+            self.patched.add(name)
+        for statement in _inner_statements(node):
+            self._forget_rebound(statement)
+
+    def _evaluated(self, node: ast.stmt) -> list[ast.expr]:
+        found: list[ast.expr | None] = []
+        annotations: list[ast.expr | None] = []
+        match node:
+            case ast.Assign() | ast.AugAssign() | ast.Expr():
+                found = [node.value]
+            case ast.AnnAssign():
+                found, annotations = [node.value], [node.annotation]
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                found = [*node.decorator_list, *node.args.defaults, *node.args.kw_defaults]
+                annotations = [node.returns, *(arg.annotation for arg in node.args.args + node.args.kwonlyargs)]
+            case ast.ClassDef():
+                found = [*node.decorator_list, *node.bases]
+                for statement in node.body:
+                    found += self._evaluated(statement)
+        if self.annotations_run:
+            found += annotations
+        return [expression for expression in found if expression]
+
+
+def _dotted(node: object) -> str:
+    """`a.b.c` as text. Empty for any other expression."""
+    if isinstance(node, ast.Attribute) and (owner := _dotted(node.value)):
+        return f"{owner}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def _attributes_in(node: ast.AST) -> Iterator[str]:
+    """The dotted names that evaluating an expression always reads."""
+    if isinstance(node, ast.Attribute) and (name := _dotted(node)):
+        yield name
+    elif not isinstance(node, ast.Constant | ast.Name | ast.Lambda | ast.IfExp | ast.BoolOp):
+        if not hasattr(node, "generators"):
+            for child in ast.iter_child_nodes(node):
+                yield from _attributes_in(child)
+
+
+def _inner_statements(node: ast.stmt) -> Iterator[ast.stmt]:
+    for part in ("body", "handlers", "cases", "orelse", "finalbody"):
+        for inner in getattr(node, part, []):
+            if isinstance(inner, ast.stmt):
+                yield inner
+            else:
+                yield from inner.body
+
+
+def _arguments(call: ast.Call) -> list[ast.expr]:
+    return [*call.args, *(keyword.value for keyword in call.keywords)]
+
+
+def _only_raises(entry: ast.expr) -> bool:
+    """In a table of deprecations, `("message", None)` stands for a name that is gone."""
+    match entry:
+        case ast.Tuple(elts=[_, ast.Constant(value=None)]):
+            return True
+    return False
