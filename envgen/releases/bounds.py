@@ -129,22 +129,14 @@ def _is_of_another_time(lookup: Lookup, neighbour: Release, release: Release) ->
     gap = neighbour.date - release.date
     if -MUCH_EARLIER < gap < (UNMAINTAINED if is_newest else MUCH_LATER):
         return False
-    current = _current_at(lookup, neighbour.package, release)
+    current = lookup.current_at(neighbour.package, release)
     return not current or minor(current.version) != minor(neighbour.version)
-
-
-def _current_at(lookup: Lookup, package: str, release: Release) -> Release | None:
-    """The highest version of a package when a release of another one came out."""
-    for candidate in reversed(lookup.releases(package)):
-        if candidate.date and release.date and candidate.date <= release.date:
-            return candidate
-    return None
 
 
 def _modules_of(lookup: Lookup, neighbour: Release, release: Release) -> set[str]:
     """The top modules of a neighbour, with those that it had in the time of the release."""
     modules = lookup.top_modules(neighbour)
-    if current := _current_at(lookup, neighbour.package, release):
+    if current := lookup.current_at(neighbour.package, release):
         modules = modules + lookup.top_modules(current)
     return set(map(_top, modules))
 

@@ -115,9 +115,9 @@ class Contents:
                 try:
                     outline = outline_of(archive.read(path), module, is_package, stub)
                 except Unreadable:
-                    outline = Outline(is_open=True, changes_imports=True)
+                    outline = Outline(is_open=True, changes_path=True)
             elif path:  # Compiled code.
-                outline = Outline(is_open=True, changes_imports=True)
+                outline = Outline(is_open=True, changes_path=True)
             self._outlines[path] = outline
         return self._outlines[path]
 
@@ -129,7 +129,10 @@ class Contents:
         if colon:
             for depth in range(len(parts)):
                 if ".".join(parts[: depth + 1]) not in self._archive.modules:
-                    return Found(self._lacks_module(".".join(parts[:depth]), parts[depth]), depth)
+                    parent = ".".join(parts[:depth])
+                    if parent and self._outline(parent).adds_finder:
+                        return Found(Answer.UNKNOWN, depth)
+                    return Found(self._lacks_module(parent, parts[depth]), depth)
             return self._follow(module, attributes.split(".") if attributes else [], len(parts))
         if parts[0] not in self._archive.modules:
             return Found(self._lacks_module("", parts[0]), 0)
@@ -146,7 +149,7 @@ class Contents:
         ancestors = [*_parents(parent), parent]
         if not any(archive.modules[ancestor] for ancestor in ancestors):
             return Answer.UNKNOWN  # A namespace, which other packages add to.
-        if self._outline(parent).changes_imports:
+        if self._outline(parent).changes_path:
             return Answer.UNKNOWN
         for outline in map(self._outline, ancestors):
             is_spelled = child in outline.possible or child in outline.defined or child in outline.imported

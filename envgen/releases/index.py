@@ -21,7 +21,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
 from envgen.host.cache import cache_folder
-from envgen.host.network import Network, Unreachable
+from envgen.host.network import SILENT_SECONDS, Network, Unreachable
 from envgen.model.versions import requirement_name, version_or_none
 
 if TYPE_CHECKING:
@@ -66,7 +66,8 @@ class Release:
 class Index:
     """The user's indexes, as one. The first that has a package answers for it. Threads may share it."""
 
-    def __init__(self, *, offline: bool = False) -> None:
+    def __init__(self, *, offline: bool = False, timeout: float = SILENT_SECONDS) -> None:
+        self._timeout = timeout
         self._why_not_asked = "envgen is offline" if offline else ""
         self._releases: dict[str, list[Release]] = {}
         self._is_fresh: set[str] = set()
@@ -111,7 +112,7 @@ class Index:
         if self._why_not_asked:
             raise NotFetched(self._why_not_asked)
         try:
-            with self._network.get(url, "pip", headers) as reply:
+            with self._network.get(url, "pip", headers, timeout=self._timeout) as reply:
                 yield reply
         except Unreachable as error:
             reason = f"the package index failed: {error}"

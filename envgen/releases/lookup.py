@@ -16,6 +16,7 @@ from typing import TypeVar
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from envgen.host.network import SILENT_SECONDS
 from envgen.model.versions import minor, requirement_name, short
 from envgen.releases.archive import Unreadable
 from envgen.releases.contents import Answer as Answer
@@ -63,10 +64,10 @@ class Versions:
 class Lookup:
     """One for a command, so that all its questions share what was read. Threads may share it."""
 
-    def __init__(self, *, offline: bool = False) -> None:
-        """`offline` answers from the cache alone."""
+    def __init__(self, *, offline: bool = False, timeout: float = SILENT_SECONDS) -> None:
+        """`offline` answers from the cache alone. So does the rest of a run, once the index has missed the timeout."""
         self.unchecked: dict[str, str] = {}  # The packages about which a question stayed open, each with the reason.
-        self._index = Index(offline=offline)
+        self._index = Index(offline=offline, timeout=timeout)
         self._contents: dict[Release, Contents] = {}
 
     def releases(self, package: str) -> list[Release]:
@@ -84,6 +85,13 @@ class Lookup:
             for release in self._index.releases(package, wanted):
                 if release.version == wanted:
                     return release
+        return None
+
+    def current_at(self, package: str, other: Release) -> Release | None:
+        """The highest version of a package when another release came out. With no dates, the highest of all."""
+        for release in reversed(self.releases(package)):
+            if not release.date or not other.date or release.date <= other.date:
+                return release
         return None
 
     def requirements(self, release: Release) -> list[str] | None:
@@ -157,10 +165,9 @@ class Lookup:
         for requirement in self._contents_of(release).requirements() or []:
             other = requirement_name(requirement)
             if other.startswith(f"{release.package}-") and "extra" not in requirement:
-                earlier = [r for r in self._index.releases(other) if not (r.date and release.date) or r.date <= release.date]
-                for part in earlier[-1:]:
-                    if any(module.partition(".")[0] == top for module in self._contents_of(part).top_modules()):
-                        return True
+                part = self.current_at(other, release)
+                if part and any(module.partition(".")[0] == top for module in self._contents_of(part).top_modules()):
+                    return True
         return False
 
     def _contents_of(self, release: Release) -> Contents:
@@ -274,17 +281,20 @@ class _Search:
         return f"<{self._limit(first)}"
 
     def _end_of_gap(self, start: int, direction: int) -> int:
-        """The last release, going from `start`, that certainly lacks the name."""
-        end = start
+        """Going from `start` to the nearest release that has the name, the last that certainly lacks it."""
         while True:
-            ahead = [position for position in self.found if (position - end) * direction > 0]
-            following = min(ahead, key=lambda position: abs(position - end))
-            if self.lacks(following):
-                end = following
-            elif abs(following - end) == 1:
-                return end
-            else:
-                self.narrow(*sorted((end, following)))
+            ahead = sorted((p for p in self.found if (p - start) * direction >= 0), key=lambda p: abs(p - start))
+            having = self.having()
+            goal = next((position for position in ahead if position in having), ahead[-1])
+            way = ahead[: ahead.index(goal) + 1]
+            last = max(index for index, position in enumerate(way) if self.lacks(position))
+            if last == len(way) - 1:
+                return way[last]
+            # Releases of which it cannot be told may hide more that lack it, so the goal's side is searched first.
+            open_pairs = [(one, other) for one, other in (way[-2:], way[last : last + 2]) if abs(one - other) > 1]
+            if not open_pairs:
+                return way[last]
+            self.read(sum(open_pairs[0]) // 2)
 
     def _limit(self, position: int) -> str:
         """The shortest version that parts a release from the one before it."""

@@ -17,7 +17,7 @@ _COMPUTED = re.compile(
     r"(?<![\w.])(globals|locals|vars)\(\)(\[[^\n]*\] *=[^=]|\.update|\.setdefault| *[,)\n])|(?<![\w.])exec\("
     r"|modules(\[__name__\]|\.get\(__name__\))(?! *=[^=])|import_module\(__name__\)|\._convert_?\(|@(enum\.)?global_enum"
 )
-_CHANGES_IMPORTS = re.compile(r"meta_path|__path__ *(\+?=[^=]|\.(append|insert|extend))|declare_namespace")
+_CHANGES_PATH = re.compile(r"__path__ *(\+?=[^=]|\.(append|insert|extend))|declare_namespace")
 _REGISTERS_MODULES = re.compile(r"modules(\[(?!__name__\])[^\n]*\] *=[^=]|\.setdefault|\.update)")
 _PARSING = threading.Lock()  # Neither the parser nor the filter of warnings is safe in threads.
 
@@ -40,7 +40,8 @@ class Outline:
     is_open: bool = False  # It may have any name.
     is_lazy: bool = False  # It imports names when they are asked for.
     uses_stub: bool = False  # Its lazy loader takes the names from the .pyi file.
-    changes_imports: bool = False  # It may have any submodule.
+    changes_path: bool = False  # It may have any submodule.
+    adds_finder: bool = False  # An import statement may find any submodule.
     registers_modules: bool = False  # It may have submodules that are not files, among `possible`.
     # What runs on import, with line numbers. A colon follows the part that must be a module.
     needs: dict[str, int] = field(default_factory=dict)
@@ -54,7 +55,7 @@ def outline_of(source: bytes, module: str, is_package: bool, is_stub: bool = Fal
         package = module if is_package else module.rpartition(".")[0]
         return _Reader(source.decode(errors="replace"), tree, package, is_stub).read()
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return Outline(is_open=True, changes_imports=True)
+        return Outline(is_open=True, changes_path=True)
 
 
 def defined_in(source: bytes) -> set[str]:
@@ -91,8 +92,9 @@ class _Reader:
             self._read_hook(hook)
         self._read_computed_names()
         self._add_typed_names()
-        outline.changes_imports = bool(_CHANGES_IMPORTS.search(self.text))
-        if _REGISTERS_MODULES.search(self.text):
+        outline.changes_path = bool(_CHANGES_PATH.search(self.text))
+        outline.adds_finder = "meta_path" in self.text
+        if outline.adds_finder or _REGISTERS_MODULES.search(self.text):
             outline.registers_modules = True
             outline.possible |= self._quoted_words()
         return outline
@@ -281,7 +283,7 @@ class _Reader:
             line_start = self.text.rfind("\n", 0, match.start()) + 1
             line = self.text.count("\n", 0, line_start) + 1
             before = self.text[line_start : match.start()]
-            if "#" in before or ">>>" in before or before.endswith(" in "):
+            if re.search(r"#|>>>|__import__\(| in $", before):
                 continue
             if any(node.lineno <= line <= (node.end_lineno or 0) for node in harmless):
                 continue
