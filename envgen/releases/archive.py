@@ -62,9 +62,7 @@ class Archive:
             for depth in range(1, len(parts)):
                 self.modules.setdefault(".".join(parts[:depth]), "")
             module = ".".join(parts).removesuffix(".__init__")
-            if not path.endswith(".pyi"):
-                self.modules[module] = path
-            elif not self.modules.get(module):
+            if not path.endswith(".pyi") or not self.modules.get(module):
                 self.modules[module] = path
 
     def has_file(self, path: str) -> bool:

@@ -261,7 +261,7 @@ def _preference(file: dict[str, Any]) -> tuple[bool, ...]:
 
 
 def _release(package: str, row: dict[str, Any]) -> Release:
-    parsed = {
+    parsed: dict[str, Any] = {
         "version": Version(row["version"]),
         "date": date.fromisoformat(row["date"]) if row["date"] else None,
         "python_tags": tuple(row["python_tags"]),

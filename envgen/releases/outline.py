@@ -15,7 +15,8 @@ _COLLECTIONS = (ast.Dict, ast.List, ast.Set, ast.Tuple)
 # Ways to bind a name that is computed.
 _COMPUTED = re.compile(
     r"(?<![\w.])(globals|locals|vars)\(\)(\[[^\n]*\] *=[^=]|\.update|\.setdefault| *[,)\n])|(?<![\w.])exec\("
-    r"|modules(\[__name__\]|\.get\(__name__\))(?! *=[^=])|import_module\(__name__\)|\._convert_?\(|@(enum\.)?global_enum"
+    r"|modules(\[__name__\]|\.get\(__name__\))(?! *=[^=])|import_module\(__name__\)"
+    r"|\._convert_?\(|@(enum\.)?global_enum"
 )
 _CHANGES_PATH = re.compile(r"__path__ *(\+?=[^=]|\.(append|insert|extend))|declare_namespace")
 _REGISTERS_MODULES = re.compile(r"modules(\[(?!__name__\])[^\n]*\] *=[^=]|\.setdefault|\.update)")
@@ -59,10 +60,12 @@ def outline_of(source: bytes, module: str, is_package: bool, is_stub: bool = Fal
 
 
 def defined_in(source: bytes) -> set[str]:
-    """A quick reading, for the thousand files behind one lazy `import *`: what is defined or listed in __all__."""
-    names = re.findall(rb"\n(?:class |def |(?=\w+ *[:=]))(\w+)", b"\n" + source)
-    for listed in re.findall(rb"__all__ *\+?= *[\[(]([^\])]*)", source):
-        names += re.findall(rb"\w+", listed)
+    """A quick reading, for the thousand files behind one lazy `import *`: its __all__, or else what it defines."""
+    start = source.find(b"\n__all__ = [")
+    if start >= 0 and source.count(b"__all__") == 1:
+        names = re.findall(rb"\w+", source[start : source.find(b"]", start)])
+    else:
+        names = re.findall(rb"\n(?:class |def |(?=\w+ *[:=]))(\w+)", b"\n" + source)
     return {name.decode() for name in names}
 
 
@@ -134,6 +137,10 @@ class _Reader:
                 for statement in node.body:
                     self._bind(statement, self.for_type_checkers)
                 for statement in node.orelse:
+                    self._bind(statement, into)
+            case ast.Try() if into is self.for_type_checkers:
+                # The handlers hold stand-ins for a missing optional dependency, and may be out of date.
+                for statement in node.body + node.orelse:
                     self._bind(statement, into)
             case ast.AnnAssign(value=None) if not self.is_stub:
                 into.possible.add(_dotted(node.target))
@@ -254,7 +261,7 @@ class _Reader:
         return is_closed(hook.body)
 
     def _names_in_tables(self) -> set[str]:
-        names = set()
+        names: set[str] = set()
         for node in ast.walk(self.tree):
             items: list[ast.expr | None] = []
             match node:
@@ -379,10 +386,9 @@ def _attributes_in(node: ast.AST) -> Iterator[str]:
     """The dotted names that evaluating an expression always reads."""
     if isinstance(node, ast.Attribute) and (name := _dotted(node)):
         yield name
-    elif not isinstance(node, ast.Constant | ast.Name | ast.Lambda | ast.IfExp | ast.BoolOp):
-        if not hasattr(node, "generators"):
-            for child in ast.iter_child_nodes(node):
-                yield from _attributes_in(child)
+    elif not isinstance(node, ast.Lambda | ast.IfExp | ast.BoolOp) and not hasattr(node, "generators"):
+        for child in ast.iter_child_nodes(node):
+            yield from _attributes_in(child)
 
 
 def _inner_statements(node: ast.stmt) -> Iterator[ast.stmt]:
