@@ -21,6 +21,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
 from envgen.host.cache import cache_folder
+from envgen.host.indexes import users_indexes
 from envgen.host.network import SILENT_SECONDS, Network, Unreachable
 from envgen.model.versions import requirement_name, version_or_none
 
@@ -128,7 +129,7 @@ class Index:
 
     @cached_property
     def _addresses(self) -> list[str]:
-        return [_without_login(address).rstrip("/") for address in _index_addresses(self._network)]
+        return [_without_login(address).rstrip("/") for address in users_indexes()]
 
     def _page_path(self, package: str) -> Path:
         return self.folder / "indexes" / digest(" ".join(self._addresses)) / f"{package}.json"
@@ -171,14 +172,6 @@ def write_whole(path: Path, data: bytes) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         partial.write_bytes(data)
         partial.replace(path)
-
-
-def _index_addresses(network: Network) -> list[str]:
-    from conda_lock._vendor.poetry.repositories.pypi_repository import PyPiRepository
-
-    default = PyPiRepository.__init__.__kwdefaults__ or {}
-    public = default.get("url") or PyPiRepository.__init__.__defaults__[0]  # type: ignore[index, unused-ignore]
-    return [os.environ.get("UV_DEFAULT_INDEX") or network.pip.get("index-url") or f"{public}simple"]
 
 
 def _without_login(url: str) -> str:

@@ -129,8 +129,7 @@ class Lookup:
             search.read_sample(FULL_SAMPLE)
         if not search.having():
             return None
-        for low, high in pairwise(sorted(search.found)):
-            search.narrow(low, high)
+        search.find_limits()
         return None if search.is_interrupted else Versions(requirement_name(package), search.spans())
 
     def bound_for(self, release: Release, name: str) -> str | None:
@@ -237,15 +236,18 @@ class _Search:
         answer = self.found[position].answer
         return answer != Answer.YES if self.only_certain else answer == Answer.NO
 
-    def narrow(self, low: int, high: int) -> None:
-        """If one of the two lacks the name and the other does not, finds the neighbours between which that changes."""
-        while high - low > 1 and self.lacks(low) != self.lacks(high):
-            middle = (low + high) // 2
-            self.read(middle)
-            if self.lacks(middle) == self.lacks(low):
-                low = middle
-            else:
-                high = middle
+    def find_limits(self) -> None:
+        """Reads between any two releases that answer differently, until they are neighbours."""
+        while True:
+            having = self.having()
+            middles = []
+            for low, high in pairwise(sorted(self.found)):
+                differ = self.lacks(low) != self.lacks(high) or (low in having) != (high in having)
+                if differ and high - low > 1:
+                    middles.append((low + high) // 2)
+            if not middles:
+                return
+            in_parallel(self.read, middles)
 
     def spans(self) -> tuple[Span, ...]:
         runs: list[list[int]] = [[]]
