@@ -16,6 +16,7 @@ class Defaults:
     channel: str
     glibc: Version
     pip_for_relative_wheels: Version
+    last_python_with_setuptools: Version
     newest_python: Version
     python_settles_days: int
     releases: dict[str, Version] = field(metadata=REST)  # By framework.
@@ -30,6 +31,7 @@ class FrameworkFacts:
     bundled: tuple[str, ...] = ()
     first_on_conda: dict[str, Version] = field(default_factory=dict)
     required_by: tuple[str, ...] = ()
+    fragile: tuple[str, ...] = ()
     incidental_to: tuple[str, ...] = ()
     index: str = ""
     index_unproven: str = ""
@@ -135,6 +137,7 @@ class Packages:
     other_halves: dict[str, str]
     shared_with_conda: tuple[str, ...]
     always_from_conda: tuple[str, ...]
+    never_limited: tuple[str, ...]
     wheels_only: tuple[str, ...]
     pip_names: dict[str, str]
     names: dict[str, tuple[str, ...]] = field(metadata=REST)  # By framework.

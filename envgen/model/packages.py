@@ -1,5 +1,6 @@
 """Packages beside the stack: what the user adds, and the limits that the stack sets."""
 
+import re
 from dataclasses import dataclass
 
 from envgen.model.text import command_line
@@ -58,3 +59,14 @@ class Line:
 
     text: str
     reason: str = ""
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is a name with at most bounds that pip and conda spell alike."""
+        return bool(re.fullmatch(r"[\w.-]+(,?([<>]=?|[=~!]=)[\w.*+]+)*", self.text))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lines:
+    conda: tuple[Line, ...]
+    pip: tuple[Line, ...]

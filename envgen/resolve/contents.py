@@ -1,32 +1,31 @@
 """The packages that an environment asks conda and pip for, each with its reason."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from envgen.facts.companions import accepted_specifiers, companion_requirements, is_companion
 from envgen.frameworks import FRAMEWORKS
 from envgen.model.build import Build, Source
-from envgen.model.packages import Extra, Limit, Line
+from envgen.model.packages import Extra, Limit, Line, Lines
 from envgen.model.stack import Choice
 from envgen.model.versions import requirement_name, short, specifier_of
 from envgen.resolve.cuda_packages import cuda_packages
 from envgen.resolve.resolver import Resolver
+from envgen.resolve.tested import tested_limits
+from envgen.resolve.tested_lines import Fragile, fragile_packages, with_limits
 from envgen.resolve.wishes import extras_of, pip_name_of
 from envgen.rules.packages import caps_in_force, limits_of
 
-# A name with at most bounds that pip and conda spell alike.
-_PLAIN = re.compile(r"[\w.-]+(,?([<>]=?|[=~!]=)[\w.*+]+)*")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Lines:
-    conda: tuple[Line, ...]
-    pip: tuple[Line, ...]
+__all__ = ["Contents", "Lines", "contents_of"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Contents(Lines):
+    """`conda` and `pip` are the lines of environment.yml."""
+
+    required: Lines  # What the lock must meet: the same lines, without the limits that may give way.
+    tested: dict[str, str]  # Those limits for the lock, such as "<2.6", by pip's name.
+    fragile: tuple[Fragile, ...]  # The ones among them that environment.yml has.
     channels: tuple[str, ...]
     groups: dict[str, Lines] = field(default_factory=dict)  # What each adds. environment.yml does not ask for it.
     pins: tuple[str, ...]  # What a later `conda install` must keep to.
@@ -43,7 +42,7 @@ def contents_of(resolver: Resolver, choice: Choice) -> Contents:
 class _Assembly:
     def __init__(self, resolver: Resolver, choice: Choice) -> None:
         self.matrix, self.request, self.choice = resolver.matrix, resolver.request, choice
-        self.extras = resolver.extras
+        self.extras, self.arrivals = resolver.extras, resolver.arrivals
         # These are for other platforms. They stay as they were typed, and pip passes over them.
         here = set(self.extras)
         self.elsewhere = [extra for extra in extras_of(self.request) if extra not in here]
@@ -70,10 +69,17 @@ class _Assembly:
         self._find_cpu_builds()
         caps = caps_in_force(matrix, choice)
         others = self._others("", [Line(cap.requirement, cap.reason) for cap in caps], list(self._needs()))
+        required = Lines(conda=_without_repeats([*conda, *others.conda]), pip=_without_repeats([*pip, *others.pip]))
+        tested = tested_limits(matrix, choice, self.extras)
+        fragile = fragile_packages(matrix, choice, tested, required, self.arrivals)
+        written = with_limits(matrix, required, fragile)
         return Contents(
             channels=tuple(dict.fromkeys([*self.request.channels, matrix.defaults.channel])),
-            conda=_without_repeats([*conda, *others.conda]),
-            pip=_without_repeats([*pip, *others.pip]),
+            conda=written.conda,
+            pip=written.pip,
+            required=required,
+            tested={name: f"<{limit}" for name, limit in tested.items()},
+            fragile=fragile,
             groups={name: self._others(name, [], []) for name, _ in self.request.groups},
             pins=(*pins, *cuda.pins, *(cap.requirement for cap in caps)),
             own_indexes=self.own_indexes,
@@ -210,7 +216,7 @@ def _without_repeats(lines: list[Line]) -> tuple[Line, ...]:
     """Old pip refuses a name that stands twice, so one line takes the plain bounds of the others."""
     merged: dict[str, Line] = {}
     for line in lines:
-        is_plain = bool(_PLAIN.fullmatch(line.text))
+        is_plain = line.is_plain
         key = requirement_name(line.text) if is_plain else line.text
         earlier = merged.get(key)
         if not earlier:

@@ -17,6 +17,8 @@ from envgen.model.versions import minor, short, starts_with
 from envgen.resolve import candidates, extras, own_packages, toolkits
 from envgen.resolve.request import Request
 from envgen.resolve.shortages import Shortages
+from envgen.resolve.tested import untested_extras
+from envgen.resolve.tested_lines import FOR_A_LIMIT
 from envgen.resolve.wishes import Wish, applies_here, extras_of, pip_name_of, wishes_of
 from envgen.rules.card import needs_jit
 from envgen.rules.packages import caps_giving_way
@@ -33,7 +35,10 @@ class Resolver:
         self.arrivals = tuple(arrivals)
         self.target = self.request.target(matrix)
         self.shortages = Shortages.among(arrivals)
-        packages = [*extras_of(request), *(arrival for arrival in arrivals if arrival not in self.shortages.specs)]
+        packages = list(extras_of(request))
+        for arrival in arrivals:
+            if arrival not in self.shortages.specs and arrival.brought_by != FOR_A_LIMIT:
+                packages.append(arrival)
         self.extras = [extra for extra in packages if applies_here(matrix, request, extra)]
         self.wishes = wishes_of(matrix, request, self.extras)
         self._python_pin = request.pin("python")
@@ -102,7 +107,10 @@ class Resolver:
 
     def conflicts(self, choice: Choice) -> list[Finding]:
         """What speaks against the extra packages beside a stack."""
-        return list(extras.conflicts(self.matrix, self.extras, choice, self.target))
+        findings = list(extras.conflicts(self.matrix, self.extras, choice, self.target))
+        if not errors_in(findings):
+            findings += untested_extras(self.matrix, choice, self.extras)
+        return findings
 
     def choices(self, options: dict[Wish, list[Build]]) -> Iterator[Choice]:
         """Every stack that can be made of one build for each wish, best first."""

@@ -87,8 +87,11 @@ def simulated_driver(folder: Path, capability: str, *, cuda: str = "13000", prel
     return variables
 
 
-def make_and_install(folder: Path, *options: str) -> tuple[dict[str, Any], Path]:
-    made = envgen("make", "--platform", "linux-64", *options, cwd=folder)["environments"][0]
+def make_and_install(folder: Path, *options: str, newest: bool = False) -> tuple[dict[str, Any], Path]:
+    """With `newest`, the frameworks' dependencies may be later than those that were tested."""
+    program = [sys.executable, "-m", "tests.proof.unlimited" if newest else "envgen"]
+    output = run(*program, "make", "--platform", "linux-64", *options, "--json", cwd=folder, PYTHONPATH=str(ROOT))
+    made = json.loads(output.stdout)["environments"][0]
     # Each framework would leave gigabytes in uv's own cache.
     cache = os.environ.get("UV_CACHE_DIR", str(folder / "uv"))
     envgen("install", made["directory"], "--prefix", folder / "env", cwd=folder, UV_CACHE_DIR=cache)

@@ -1,6 +1,9 @@
 """`make prove [ROWS="2.4 ada"]`: makes, locks, installs and tries each stack, and records the results.
 
 A row that passed with the same inputs is skipped, so a run resumes. AGAIN=1 runs it anyway.
+
+`make limits [ROWS=...]` passes --newest, which tries each row with the newest of its framework's dependencies. A pass
+moves the limits in envgen/facts/tested.json. A failure changes nothing, since users do not get those versions.
 """
 
 import os
@@ -19,7 +22,8 @@ from envgen.facts.cards import NO_CARD, capabilities_of
 from envgen.facts.matrix import load_matrix
 from envgen.frameworks import FRAMEWORKS
 from envgen.host.uv import uv_command
-from tests.proof import results
+from envgen.lock.lockfile import Locked, packages_of
+from tests.proof import limits, results
 from tests.proof.harness import (
     HERE,
     ProofFailed,
@@ -40,8 +44,10 @@ TENSORBOARD_SECONDS = 300
 class Proof:
     """The checks of one row, in order. `passed` names those that held."""
 
-    def __init__(self, row: Row, stack: dict[str, str], folder: Path) -> None:
+    def __init__(self, row: Row, stack: dict[str, str], folder: Path, *, newest: bool) -> None:
         self.row, self.stack, self.folder, self.prefix = row, stack, folder, folder / "env"
+        self.newest = newest
+        self.packages: list[Locked] = []
         self.frameworks = [name for name in FRAMEWORKS if name in stack]
         self.passed: list[str] = []
 
@@ -72,7 +78,9 @@ class Proof:
     def installs(self) -> None:
         if self.row.manifest:
             (self.folder / "envgen.toml").write_text(self.row.manifest)
-        make_and_install(self.folder, "--gpu", self.row.gpu, *shlex.split(self.row.options))
+        options = ["--gpu", self.row.gpu, *shlex.split(self.row.options)]
+        made, _ = make_and_install(self.folder, *options, newest=self.newest)
+        self.packages = packages_of((self.folder / made["directory"] / "conda-lock.yml").read_text())
         consistency = run(*uv_command("pip", "check", "--python", self.prefix / "bin" / "python"), status=None).stderr
         self.check("requires `" not in consistency, "installs", consistency)
 
@@ -134,19 +142,23 @@ class Proof:
         self.check(b"TensorBoard" in page, "tensorboard", log)
 
 
-def prove(row: Row) -> bool:
+def prove(row: Row, *, newest: bool) -> bool:
     stack, before = results.planned(row), results.recorded().get(row.name, {})
     print(f"{row.name}: {stack}", flush=True)
-    if before.get("proven") and before["inputs"] == stack["inputs"] and not os.environ.get("AGAIN"):
+    if before.get("proven") and before["inputs"] == stack["inputs"] and not (newest or os.environ.get("AGAIN")):
         return True
     with workspace() as folder:
-        proof, is_proven = Proof(row, stack, folder), True
+        proof, is_proven = Proof(row, stack, folder, newest=newest), True
         try:
             proof.carry_out()
         except ProofFailed as error:
             print(f"  FAILED: {error}", flush=True)
             is_proven = False
-    results.record(row.name, stack | {"proven": is_proven, "passed": proof.passed})
+    if is_proven or not newest:
+        results.record(row.name, stack | {"proven": is_proven, "passed": proof.passed})
+    if is_proven and row.name != CONTROL:  # That one passes by failing, and trains nothing.
+        for line in limits.record(MATRIX, stack, proof.packages):
+            print(f"  limit moved: {line}", flush=True)
     return is_proven
 
 
@@ -155,11 +167,16 @@ def is_known_to_be_unproven(row: Row) -> bool:
     return "unproven" in results.planned(row)
 
 
-def main(names: list[str]) -> int:
+def main(arguments: list[str]) -> int:
+    newest = "--newest" in arguments
+    names = [argument for argument in arguments if argument != "--newest"]
     known = {row.name: row for row in rows(MATRIX)}
     if unknown := set(names) - known.keys():
         sys.exit(f"No such row: {', '.join(unknown)}. The rows are: {' '.join(known)}")
-    failures = [name for name in names or known if not prove(known[name]) and not is_known_to_be_unproven(known[name])]
+    failures = []
+    for name in names or known:
+        if not prove(known[name], newest=newest) and not is_known_to_be_unproven(known[name]):
+            failures.append(name)
     print(f"Failed, and not `unproven` in matrix.toml: {' '.join(failures)}" if failures else "As the matrix says.")
     return bool(failures)
 

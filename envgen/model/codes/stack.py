@@ -54,4 +54,7 @@ class StackCode(Code):
     DUPLICATE_TENSORFLOW = "duplicate-tensorflow", "Two distributions of TensorFlow overwrite each other's files"
     DUPLICATE_FRAMEWORK = "duplicate-framework", "Two distributions of PyTorch or of JAX overwrite each other's files"
     DUPLICATE_CUDA = "duplicate-cuda", "Two frameworks would each load their own copy of the CUDA libraries"
-    UNPROVEN = "unproven", "The stack follows the rules, but envgen's proofs have never installed it"
+    UNPROVEN = (
+        "unproven",
+        "The stack follows the rules, but envgen's proofs have never installed it, or only with older packages",
+    )

@@ -1,0 +1,93 @@
+"""Whether a stored folder would install a version that is now known to fail.
+
+A folder from an earlier envgen stays as it is, unless a cap that it did not know says otherwise. The limits at tested
+versions are no such reason: they move, and what lies beyond them may well work.
+"""
+
+from collections.abc import Iterator
+
+from packaging.specifiers import SpecifierSet
+
+from envgen.facts.matrix import Matrix
+from envgen.facts.schema import Cap
+from envgen.lock.lockfile import load_yaml
+from envgen.model.build import Build
+from envgen.model.findings import Finding
+from envgen.model.versions import requirement_name, specifier_of, version_or_none, without_patch
+from envgen.project.folder import ENVIRONMENT, LOCK, Folder
+from envgen.project.header import Header
+from envgen.rules.packages import cap_code, caps_of
+
+
+def known_failures(matrix: Matrix, folder: Folder, remake: str = "") -> list[Finding]:
+    """An error for each cap that the lock of a whole folder breaks, or else that its environment.yml leaves open.
+
+    `remake` is the command that repairs the folder.
+    """
+    in_lock = failures_in_lock(matrix, folder, remake)
+    named = {finding.about for finding in in_lock}
+    others = [finding for finding in _failures_in_environment(matrix, folder, remake) if finding.about not in named]
+    return in_lock + others
+
+
+def failures_in_lock(matrix: Matrix, folder: Folder, remake: str = "") -> list[Finding]:
+    """Only those that `envgen install` would meet."""
+    findings = []
+    for build, cap in _caps(matrix, folder.header):
+        name, allowed = requirement_name(cap.requirement), SpecifierSet(specifier_of(cap.requirement))
+        for package in folder.packages:
+            version = version_or_none(package.version)
+            if matrix.pip_name(package.name) == name and version and not allowed.contains(version, prereleases=True):
+                message = (
+                    f"{folder.path / LOCK} has {name} {version}, but {build} needs {cap.requirement}: {cap.reason}."
+                )
+                findings.append(Finding(cap_code(cap), "error", message, remake, about=(name, build.framework)))
+                break
+    return findings
+
+
+def _failures_in_environment(matrix: Matrix, folder: Folder, remake: str) -> Iterator[Finding]:
+    from envgen.model.specs import can_meet
+
+    header = folder.header
+    if not header:
+        return
+    python = without_patch(header.stack.python)
+    for build, cap in _caps(matrix, header):
+        if cap.from_python and python < cap.from_python:
+            continue  # No release past the cap runs on this Python.
+        name = requirement_name(cap.requirement)
+        stated = [*_specifiers_in(matrix, folder, header, name), build.bounds(python).get(name, "")]
+        past_cap = [f">={clause.version}" for clause in SpecifierSet(specifier_of(cap.requirement))]
+        if can_meet(*filter(None, stated), *past_cap):
+            message = (
+                f"{folder.path / ENVIRONMENT} lets conda env create take a newer {name} than {build} can use. "
+                f"It needs {cap.requirement}: {cap.reason}."
+            )
+            yield Finding(cap_code(cap), "error", message, remake, about=(name, build.framework))
+
+
+def _caps(matrix: Matrix, header: Header | None) -> Iterator[tuple[Build, Cap]]:
+    """Without those that give way, since a user may have passed one on purpose."""
+    if not header:
+        return
+    for build in header.stack.stack(matrix).builds:
+        for cap in caps_of(matrix, build):
+            if not cap.gives_way:
+                yield build, cap
+
+
+def _specifiers_in(matrix: Matrix, folder: Folder, header: Header, name: str) -> Iterator[str]:
+    """What the conda and pip lines of environment.yml ask of one package."""
+    from envgen.model.specs import marker_holds, parse_conda, parse_pip
+
+    platform = matrix.platforms.get(header.request.platform, matrix.default_platform)
+    for entry in load_yaml(folder.environment or "")["dependencies"]:
+        if isinstance(entry, str):
+            if matrix.pip_name(requirement_name(entry.rpartition("::")[2])) == name:
+                yield str(parse_conda(entry).specifier)
+            continue
+        for line in entry["pip"]:
+            is_requirement = line[:1].isalnum()  # The others are options and paths.
+            if is_requirement and requirement_name(line) == name and marker_holds(line, platform, header.stack.python):
+                yield str(parse_pip(line).specifier)
