@@ -10,7 +10,9 @@ from typing import Any
 import click
 
 from envgen.cli.streams import usable_streams
+from envgen.host.shell import detect_shell
 from envgen.host.signals import stopping_cleanly
+from envgen.model import shells
 from envgen.model.text import printable
 
 COMMANDS = (
@@ -44,6 +46,7 @@ class _Commands(click.Group):
         return command
 
     def main(self, *arguments: Any, **options: Any) -> Any:
+        shells.users_shell = detect_shell
         with usable_streams(), _ending_on_a_signal():
             # On Windows click would expand *, ~ and variables. That writes a ${TOKEN} into files as its value, and
             # changes what `run` passes on.

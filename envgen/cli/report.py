@@ -13,12 +13,14 @@ from typing import Any
 import click
 
 from envgen.cli.streams import to_errors, to_output
+from envgen.cli.wsl import with_wsl_steps
 from envgen.model.codes import ProjectCode
 from envgen.model.credentials import without_credentials
 from envgen.model.findings import EnvgenError, Finding, errors_in
-from envgen.model.text import printable
+from envgen.model.text import printable, variable_command
 
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
+_EVIDENCE_LINES = 2  # Of a remark beside the result.
 _INDENT = "\n" + " " * len("error: ")
 
 
@@ -65,7 +67,7 @@ class Report:
         With `as_detail`, only --verbose and --json show them. An error is always shown, because it sets the status.
         """
         write = to_output if as_result else to_errors
-        for finding in findings:
+        for finding in map(with_wsl_steps, findings):
             hide = as_detail and not self.verbose and finding.severity != "error"
             if finding in self.hidden and not hide:
                 self.hidden.remove(finding)
@@ -77,11 +79,15 @@ class Report:
             if hide:
                 self.hidden.append(finding)
             elif not self.as_json:
-                write(_formatted(finding))
+                is_whole = as_result or self.verbose or finding.severity == "error"
+                write(_formatted(finding, None if is_whole else _EVIDENCE_LINES))
 
 
-def _formatted(finding: Finding) -> str:
-    lines = [finding.message, *(f"{item.file}:{item.line}: {item.text}" for item in finding.evidence)]
+def _formatted(finding: Finding, most_evidence: int | None = None) -> str:
+    evidence = [f"{item.file}:{item.line}: {item.text}" for item in finding.evidence]
+    if most_evidence and len(evidence) > most_evidence + 1:  # The line that counts them would save nothing.
+        evidence[most_evidence:] = [f"... and {len(evidence) - most_evidence} more; see --verbose"]
+    lines = [finding.message, *evidence]
     text = click.style(f"{finding.severity}:", fg=_COLOURS[finding.severity], bold=True)
     text += " " + printable("\n".join(lines)).replace("\n", _INDENT)
     if finding.fix:
@@ -169,7 +175,8 @@ def _paths_explained() -> Iterator[None]:
         message = (
             f"A name holds {error.object[error.start : error.end]!a}, which cannot be written as {error.encoding}."
         )
-        raise EnvgenError(ProjectCode.FILE_ERROR, message, "Set PYTHONUTF8=1, or give it a plainer name.") from None
+        fix = f"Give it a plainer name, or first run: {variable_command('PYTHONUTF8', '1')}"
+        raise EnvgenError(ProjectCode.FILE_ERROR, message, fix) from None
     except RuntimeError as error:
         if isinstance(error.__context__, OSError):  # A loop of symbolic links, before Python 3.13.
             raise error.__context__ from None

@@ -34,8 +34,11 @@ def usable_streams() -> Iterator[None]:
         if getattr(sys, name) is None:
             # This takes the lowest free descriptor, which is the closed one, so no file of ours gets it later.
             setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: PTH123, SIM115
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    # Windows would write to a pipe or a file in its old code page, which cannot spell most folders' names.
+    encoding = "utf-8" if os.name == "nt" and not os.environ.get("PYTHONIOENCODING") else None
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
         yield
     except OSError as error:

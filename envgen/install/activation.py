@@ -1,14 +1,16 @@
 """The variables that `conda activate` would set, worked out with no conda."""
 
+import errno
 import os
 import shlex
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from envgen.install.state import read_json_object, stored_variables
+from envgen.model.shells import for_batch_file
 
 UNSET = "***unset***"  # conda's word for a variable that was taken out of conda-meta/state.
 _MARK = "envgen-variables:"
@@ -47,11 +49,22 @@ def activated(prefix: Path, base: Mapping[str, str] = os.environ) -> dict[str, s
     return _after_scripts(scripts, variables) if scripts else variables
 
 
-def script_command(script: Path) -> list[str | Path]:
+def script_command(script: Path) -> Sequence[str | Path]:
     """What runs a package's script."""
     if LAYOUT is WINDOWS:
-        return [os.environ.get("COMSPEC", "cmd.exe"), "/d", "/c", "call", script]
+        return through_cmd([str(script)])
     return [_shell(), script]
+
+
+def through_cmd(*commands: Sequence[str]) -> str:
+    """The command line with which cmd runs these commands in turn, and acts on no character in their words.
+
+    It is one string, because subprocess would quote a list by other rules than cmd's.
+    """
+    if any("\n" in word or "\r" in word for command in commands for word in command):
+        raise OSError(errno.EINVAL, "cmd cannot pass on an argument that has a line break")
+    script = " & ".join(" ".join(map(for_batch_file, command)) for command in commands)
+    return f'"{os.environ.get("COMSPEC", "cmd.exe")}" /d /e:on /v:off /s /c "{script}"'
 
 
 def _declared_variables(prefix: Path) -> dict[str, str]:
@@ -70,12 +83,9 @@ def _after_scripts(scripts: list[Path], variables: Mapping[str, str]) -> dict[st
     from envgen.host.process import run
 
     tell = [sys.executable, "-I", "-S", "-c", f"import os;print('{_MARK}'+ascii(dict(os.environ)))"]
-    command: list[str | Path]
+    command: Sequence[str]
     if LAYOUT is WINDOWS:
-        command = [os.environ.get("COMSPEC", "cmd.exe"), "/d", "/c"]
-        for script in scripts:
-            command += ["call", script, "&"]
-        command += tell
+        command = through_cmd(*([str(script)] for script in scripts), tell)
     else:
         lines = [shlex.join([".", str(script)]) for script in scripts]
         command = [_shell(), "-c", "\n".join([*lines, "exec " + shlex.join(tell)])]

@@ -2,10 +2,11 @@
 
 import difflib
 import re
-import shlex
 from collections.abc import Iterable, Sequence
 
+from envgen.model import shells
 from envgen.model.credentials import without_credentials
+from envgen.model.shells import Shell
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|(?:#033|\^\[|\\u001b|\\x1b|\u241b)\[[0-9;]*m")
@@ -27,15 +28,21 @@ def shortened(text: str, limit: int) -> str:
 
 
 def command_line(*words: str) -> str:
-    """Double quotes wherever they are enough, because they also work in cmd and PowerShell."""
-    return " ".join(
-        word
-        if re.fullmatch(r"[\w+=:./-]+", word)
-        else f'"{word}"'
-        if re.fullmatch(r'[^"$`!\n]*(?<!\\)', word) and "\\\\" not in word
-        else shlex.quote(word)
-        for word in words
-    )
+    """A command for a hint, which can be pasted into the user's shell. For a file, use `stored_command_line`."""
+    spellings = {shells.spelled(words, shell) for shell in Shell}
+    if len(spellings) == 1:  # As nearly always, so the shell need not be looked for.
+        return spellings.pop()
+    return shells.spelled(words, shells.users_shell())
+
+
+def stored_command_line(*words: str) -> str:
+    """A command for a generated file. It is spelled for a POSIX shell everywhere, so each clone has the same bytes."""
+    return shells.spelled(words, Shell.POSIX)
+
+
+def variable_command(name: str, value: str) -> str:
+    """The command that sets an environment variable in the user's shell."""
+    return shells.assignment(name, value, shells.users_shell())
 
 
 def listed(items: Iterable[object], conjunction: str = "and") -> str:

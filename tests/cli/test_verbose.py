@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from envgen.cli import main
 from envgen.cli.report import reporting
 from envgen.model.codes import ProjectCode
-from envgen.model.findings import Finding
+from envgen.model.findings import Evidence, Finding
 
 
 @click.command()
@@ -62,3 +62,16 @@ def test_on_windows_wildcards_in_a_list_of_paths_still_match(tmp_path, monkeypat
         Path(name).touch()
     monkeypatch.setattr("envgen.cli.report.sys", type("Windows", (), {"platform": "win32", "exit": sys.exit}))
     assert CliRunner().invoke(names, ["?.txt", "[a].txt", "*.yml"]).output == "a.txt b.txt [a].txt *.yml\n"
+
+
+@pytest.mark.parametrize(("arguments", "lines"), [("warning", 4), ("warning --verbose", 6), ("error", 6)])
+def test_a_remark_shows_only_its_first_evidence(arguments, lines):
+    @click.command()
+    @click.argument("severity")
+    @reporting()
+    def cite(report, severity):
+        evidence = tuple(Evidence(file="a.py", line=line, text="import b") for line in range(5))
+        report.tell(Finding(ProjectCode.FILE_ERROR, severity, "A remark.", evidence=evidence))
+
+    output = CliRunner().invoke(cite, arguments).output
+    assert (len(output.splitlines()), "and 3 more" in output) == (lines, lines == 4)

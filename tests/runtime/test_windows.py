@@ -20,6 +20,7 @@ ctypes.windll = types.SimpleNamespace(kernel32=kernel32)
 ctypes.cdll.ucrtbase = types.SimpleNamespace(_putenv_s=lambda name, value: calls.append(value.decode("utf-8")))
 ctypes.CDLL = calls.append
 """
+IMPORT_TENSORFLOW = "import _envgen_runtime_common; os.name = 'nt'; import tensorflow"
 
 
 @pytest.fixture
@@ -29,6 +30,7 @@ def prefix(envgen, tmp_path):
     with zipfile.ZipFile(next(tmp_path.rglob("*.whl"))) as wheel:
         wheel.extractall(prefix / "site")
     place(prefix, "site/tensorflow.py", "site/numpy.py", "Library/bin/zlib.dll")
+    prefix.with_name("JOSP~1").symlink_to(prefix)
     return prefix
 
 
@@ -69,14 +71,14 @@ def test_mkl_leaves_openmp_to_pytorch(prefix):
 
 
 def test_xla_gets_short_names(prefix):
-    seen = python(prefix, "import tensorflow", TEMP=str(prefix / "Temp"))
+    seen = python(prefix, IMPORT_TENSORFLOW, TEMP=str(prefix / "Temp"))
     short = prefix.with_name("JOSP~1")
     assert seen["XLA_FLAGS"] == f"--xla_gpu_cuda_data_dir={short}/site/nvidia/cuda_nvcc"
     assert seen["TEMP"] == str(short / "Temp")
 
 
 def test_on_a_drive_without_short_names_xla_gets_utf8(prefix):
-    seen = python(prefix, "import tensorflow", NO_SHORT_NAMES="1")
+    seen = python(prefix, IMPORT_TENSORFLOW, NO_SHORT_NAMES="1")
     assert seen["calls"] == [seen["XLA_FLAGS"]] == [f'--xla_gpu_cuda_data_dir="{prefix}/site/nvidia/cuda_nvcc"']
 
 
