@@ -27,6 +27,7 @@ from envgen.project.pins import lock_records
 from envgen.project.plan import Plan
 from envgen.project.shortages import shortage_behind
 from envgen.project.templating import render
+from envgen.project.tested import arrivals_for_limits
 from envgen.resolve.wishes import extras_of, pip_name_of
 from envgen.rules.packages import limits_of
 
@@ -52,7 +53,7 @@ def lock_plan(matrix: Matrix, plan: Plan, pins: Pins, progress: Callable[[str], 
         if shortage := shortage_behind(unserved, plan):
             return Lock(arrivals=[shortage])
         raise
-    if arrivals := arrivals_in(plan, solution.packages):
+    if arrivals := arrivals_in(plan, solution.packages) or arrivals_for_limits(plan, solution.packages):
         return Lock(arrivals=arrivals)
     findings = [*_judged(matrix, plan, solution.packages), *_later(plan, solution), *_untested(job, solution)]
     findings += [*_unbuilt(solution), *_missed_wheels(plan, solution), *_unlocked_route(plan, solution)]
@@ -73,8 +74,9 @@ def _job(matrix: Matrix, plan: Plan) -> LockJob:
         platform=matrix.platforms[plan.request.platform],
         glibc=plan.glibc,
         cuda=toolkit.version if toolkit else choice.cuda,
-        conda=[line.text for line in contents.conda],
-        pip=[line.text for line in contents.pip],
+        conda=[line.text for line in contents.required.conda],
+        pip=[line.text for line in contents.required.pip],
+        tested=contents.tested,
         channels=contents.channels,
         indexes=plan.request.indexes,
         own_indexes=contents.own_indexes,
