@@ -11,6 +11,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote
 
+import msgpack
+import zstandard
+
 from envgen.model.wheel import build_wheel
 
 USER, PASSWORD = "ada", "s3cr3t-pw"
@@ -20,7 +23,11 @@ BUILD_SYSTEM = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbacken
 
 
 class Mirror(ThreadingHTTPServer):
-    """Paths under /private need the password. `mode` is "up", "dead" or "stalling"."""
+    """Paths under /private need the password. `mode` is "up", "dead" or "stalling".
+
+    `fault` is asked first, with each path. It may return a status, headers and a body to send instead.
+    With `is_sharded`, channels are also served as shards.
+    """
 
     daemon_threads = True
 
@@ -30,6 +37,8 @@ class Mirror(ThreadingHTTPServer):
         self.mode, self.requests, self.stalled, self.closing = "up", [], threading.Event(), threading.Event()
         self.files, self.records, self.projects = {}, {}, {}
         self.immutable = set()  # Paths that a client may keep for good, as it does PyPI's files.
+        self.fault, self.is_sharded = lambda path: None, False
+        self.logins, self.statuses = [], []  # Of each request: its Authorization header, and the answer to it.
         stock(self)
 
     def handle_error(self, request, client_address):
@@ -112,7 +121,25 @@ def prepare_metadata_for_build_wheel(folder, config_settings=None):
         link = f'<a href="{path}#sha256={hashlib.sha256(data).hexdigest()}"{date}>{file}</a>'
         self.projects.setdefault(f"/{index}/{name}/", []).append(link)
 
+    def shards(self, subdir):
+        """The files of a subdir's sharded repodata, by name."""
+        by_name = {}
+        for file, record in self.records.get(subdir, {}).items():
+            hashes = {key: bytes.fromhex(record[key]) for key in ("md5", "sha256")}
+            by_name.setdefault(record["name"], {})[file] = record | hashes
+        files, index = {}, {}
+        for name, records in by_name.items():
+            data = zstandard.compress(msgpack.packb({"packages": records, "packages.conda": {}, "removed": []}))
+            index[name] = hashlib.sha256(data).digest()
+            files[f"{index[name].hex()}.msgpack.zst"] = data
+        info = {"subdir": subdir.rpartition("/")[2], "base_url": "", "shards_base_url": ""}
+        files["repodata_shards.msgpack.zst"] = zstandard.compress(msgpack.packb({"info": info, "shards": index}))
+        return files
+
     def content(self, path):
+        if self.is_sharded and path.endswith(".msgpack.zst"):
+            subdir, _, file = path.rpartition("/")
+            return self.shards(subdir).get(file)
         if path.endswith("/repodata.json"):
             return json.dumps(
                 {"info": {}, "packages": self.records.get(path.removesuffix("/repodata.json"), {})}
@@ -133,12 +160,26 @@ class Handler(BaseHTTPRequestHandler):
         if mirror.mode == "stalling":
             mirror.stalled.set()
             mirror.closing.wait(60)
+        mirror.logins.append(self.headers.get("Authorization"))
+        if fault := mirror.fault(path):
+            status, headers, body = fault
+            self.send_response(status)
+            for name, value in ({"Content-Length": len(body)} | headers).items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            return body
         body = mirror.content(path)
         login = "Basic " + base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
         refused = path.startswith("/private") and self.headers.get("Authorization") != login
         status = 403 if mirror.mode == "dead" else 401 if refused else 404 if body is None else 200
+        tag = f'"{hashlib.md5(body).hexdigest()}"' if status == 200 and "/repodata" in path else ""
+        if tag and self.headers.get("If-None-Match") == tag:
+            status = 304
         body = body if status == 200 else b""
+        mirror.statuses.append(status)
         self.send_response(status)
+        if tag:
+            self.send_header("ETag", tag)
         if status == 401 and ".git/" in path:  # git sends its login only when it is told how.
             self.send_header("WWW-Authenticate", 'Basic realm="private"')
         self.send_header("Content-Type", "text/html" if path.endswith("/") else "application/octet-stream")

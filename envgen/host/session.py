@@ -1,6 +1,7 @@
 """An HTTP session that trusts the authorities of this system. Import it only to download: requests is slow to load."""
 
 import ssl
+import threading
 import warnings
 from functools import cache
 from typing import Any
@@ -8,6 +9,8 @@ from typing import Any
 import requests
 from requests.adapters import HTTPAdapter
 from urllib3.exceptions import InsecureRequestWarning
+
+_MAKING = threading.Lock()
 
 
 class _SystemCertificates(HTTPAdapter):
@@ -23,9 +26,14 @@ class _SystemCertificates(HTTPAdapter):
         return host, {**pool, "ssl_context": self.context}
 
 
-@cache
 def session_for(verify: str | bool) -> requests.Session:
     """Shared, so that connections are used again. It holds no login."""
+    with _MAKING:  # Loading the certificates is slow, and threads would each do it.
+        return _session(verify)
+
+
+@cache
+def _session(verify: str | bool) -> requests.Session:
     session = requests.Session()
     if verify is True:
         session.mount("https://", _SystemCertificates())

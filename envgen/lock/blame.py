@@ -9,6 +9,7 @@ from envgen.lock.errors import Conflict, Unserved
 from envgen.lock.graph import python_among
 from envgen.lock.job import LockJob
 from envgen.lock.lockfile import Locked
+from envgen.lock.misspelt import no_such_package, nonexistent
 from envgen.model.codes import StackCode
 from envgen.model.findings import EnvgenError
 from envgen.model.packages import Extra
@@ -23,9 +24,11 @@ Attempt = Callable[[LockJob, str], list[Locked]]
 PYTHON = "python"
 
 
-def explained(job: LockJob, conflict: Conflict, attempt: Attempt) -> EnvgenError:
-    """The error for a job that ended in that conflict."""
+def explained(job: LockJob, conflict: Conflict, attempt: Attempt, channel_names: Collection[str]) -> EnvgenError:
+    """The error for a job that ended in that conflict. `channel_names` are those of all the channels' packages."""
     inquiry = _Inquiry(job, conflict.manager, attempt)
+    if unknown := nonexistent(job, conflict, channel_names):
+        return no_such_package(job, unknown, channel_names, inquiry.works_with_the_stack)
     own = inquiry.own_names()
     # The solver's words are often right, and a few packages are much quicker to solve than all.
     suspects: Sequence[Extra] = [extra for extra in job.extras if conflict.mentions([extra.name])]
@@ -43,6 +46,8 @@ def explained(job: LockJob, conflict: Conflict, attempt: Attempt) -> EnvgenError
     own = smallest(own, lambda some: bool(inquiry.conflict_of(extras, some)))
     said = inquiry.conflict_of(extras, own) or conflict
     of_wheels = "" if own else inquiry.python_of_wheels(extras, said)
+    if _is_hidden(said):
+        return _hidden(job, extras, said)
     if own:
         cause = f"{listed(extras)} cannot be installed with {job.title}. It conflicts with "
         cause += f"{listed(map(inquiry.in_words, own))}."
@@ -55,7 +60,7 @@ def explained(job: LockJob, conflict: Conflict, attempt: Attempt) -> EnvgenError
         way_out = "Drop one of them, or loosen its version."
     else:
         cause = f"{listed(extras)} cannot be installed with {job.title} on {job.platform}."
-        way_out = "Check the spelling, loosen or drop the version, or try another --python."
+        way_out = "Loosen or drop the version, or try another --python."
     way_out = inquiry.other_manager(extras) or way_out
     about = [extra.name for extra in extras]
     return EnvgenError(StackCode.PACKAGE_CONFLICT, f"{cause}\n{said}", way_out, about=about, python=of_wheels)
@@ -84,16 +89,58 @@ def _unserved(job: LockJob, inquiry: "_Inquiry", conflict: Conflict) -> EnvgenEr
     # The stack's own parts come first. What it only sets limits on may be there for an extra's sake.
     suspects = sorted(inquiry.own_names(), key=job.limits.__contains__)
     own = smallest(suspects, lambda some: bool(inquiry.conflict_of([], some)))
-    place = "channel" if conflict.manager == "conda" else "index"
+    said = inquiry.conflict_of([], own) or conflict
     lacking = listed(map(inquiry.line_of, own or [PYTHON]))
+    place = "channel" if conflict.manager == "conda" else "index"
     cause = f"The {place} cannot supply {lacking} for {job.platform}, which {job.title} needs."
-    way_out = f"Lock on a machine that reaches the whole {place}, or ask whoever keeps the mirror to add it."
+    other_release = "Choose another release of the framework."
     python = inquiry.other_python([], inquiry.own_names()) if own else ""
     if python:
         cause += " It has that only for another Python."
-        way_out = f"Add --python {python}\n{way_out}"
-    said = inquiry.conflict_of([], own) or conflict
-    return Unserved(f"{cause} A partial mirror is the usual cause.\n{said}", way_out, lacking=own, python=python)
+        way_out = f"Add --python {python}"
+    elif newer := _newer_system_needed(job, said):
+        cause += f" It has that only for a newer {newer}."
+        way_out = other_release
+    elif _is_absent(said):
+        cause += " A partial mirror is the usual cause."
+        way_out = f"Lock on a machine that reaches the whole {place}, or ask whoever keeps the mirror to add it."
+    else:
+        cause += " The versions that it has conflict with each other."
+        way_out = other_release
+    return Unserved(f"{cause}\n{said}", way_out, lacking=own, python=python)
+
+
+def _is_hidden(conflict: Conflict) -> bool:
+    """Whether the order of the channels has ruled out a version."""
+    return "strict channel priority" in conflict.said
+
+
+def _hidden(job: LockJob, extras: Sequence[Extra], conflict: Conflict) -> EnvgenError:
+    hidden = re.search(r"([\w.-]+) [^\s,]+(?: \| \S+)* is excluded because due to strict", conflict.said)
+    spec = f"{job.channels[-1]}::{hidden[1] if hidden else 'NAME'}"
+    message = (
+        f"{listed(extras)} cannot be installed from these channels. A package comes only from the first channel "
+        f"that has its name, and no version there fits.\n{conflict}"
+    )
+    way_out = f"If a later channel's package is the same one, name that channel: {command_line('--conda', spec)}"
+    return EnvgenError(StackCode.PACKAGE_CONFLICT, message, way_out, about=[extra.name for extra in extras])
+
+
+def _newer_system_needed(job: LockJob, conflict: Conflict) -> str:
+    """What the machine has too old a version of, in words. Empty if the solver does not speak of that."""
+    virtual = re.search(r"\b__(glibc|cuda|osx|linux|win) [<>=].*no candidates", conflict.said)
+    name = virtual[1] if virtual else ""
+    if name == "glibc" or re.search(r"matching\s+platform\s+tag.*`manylinux.*hint.*manylinux", conflict.said, re.S):
+        return f"glibc than {job.glibc}"
+    if name == "cuda":
+        return f"CUDA than {job.cuda}"
+    return "operating system" if name else ""
+
+
+def _is_absent(conflict: Conflict) -> bool:
+    """Whether the solver misses a package, a version or a file, as it does on a mirror that holds only some."""
+    signs = "no candidates|not found in the package registry|there is no version|there are no versions|no wheels"
+    return bool(re.search(rf"{signs}|\bonly .* (is|are) available", " ".join(conflict.said.lower().split())))
 
 
 @dataclass(frozen=True)
@@ -117,6 +164,19 @@ class _Inquiry:
             return conflict
         return None
 
+    def works_with_the_stack(self, extra: Extra) -> bool:
+        """For a package that envgen guesses at. It takes only wheels, since a source archive would run its code."""
+        stack = self._part([], self.own_names())
+        if extra.manager == "conda":
+            part = replace(stack, conda=[*stack.conda, extra.text])
+        else:
+            part = replace(stack, pip=[*stack.pip, extra.text], wheels_only=[*stack.wheels_only, extra.name])
+        try:
+            self.attempt(part, extra.manager)
+        except EnvgenError:
+            return False
+        return True
+
     def python_of_wheels(self, extras: Sequence[Extra], conflict: Conflict) -> str:
         """The newest Python for which uv has seen the wheels that it misses. Empty where that does not help."""
         tags = re.search(r"with the following Python \w+ tags?: (.*)", conflict.said)
@@ -139,8 +199,10 @@ class _Inquiry:
                 continue
             rest = self._part([other for other in self.job.extras if other != extra], self.own_names())
             requirement = self._name_of(extra) + extra.specifier
+            # pip's package of that name may be a stranger's, and a source archive would run its code.
+            wheels_only = [*rest.wheels_only, self._name_of(extra)]
             try:
-                self.attempt(replace(rest, pip=[*rest.pip, requirement]), "pip")
+                self.attempt(replace(rest, pip=[*rest.pip, requirement], wheels_only=wheels_only), "pip")
             except EnvgenError:
                 continue
             return f"{command_line('--pip', requirement)} can be locked in the place of {extra}."

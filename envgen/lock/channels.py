@@ -3,9 +3,9 @@
 import contextlib
 import os
 import threading
-import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from time import sleep
 from typing import TypeVar
 
 from rattler import SparseRepoData
@@ -185,7 +185,7 @@ def _with_retries(download: Callable[[], T]) -> T:
             may_pass = error.status in (None, 408, 429, 500, 502, 503, 504) and not isinstance(error, Garbled)
             if not may_pass or error.stalled or error.retry_after > LONGEST_PAUSE:
                 raise
-            time.sleep(error.retry_after or pause)
+            sleep(error.retry_after or pause)
     return download()
 
 

@@ -5,11 +5,11 @@ package had then. That is done for the packages that are named, and for those th
 new as those allow: ceilings deep in a tree such as Qt's keep the solver busy for minutes, and no project imports them.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import date, timedelta
 from pathlib import Path
 
-from envgen.lock.conda_half import Solve, is_met
+from envgen.lock.conda_half import are_met
 from envgen.lock.dating import versions_on
 from envgen.lock.errors import Conflict
 from envgen.lock.graph import python_among, supplied_by
@@ -21,11 +21,14 @@ from envgen.model.specs import parse_conda
 # A package that has no build of the day for this Python, or beside this stack, is sought so many days later.
 _DELAYS = (180, 365, 730, 1460)
 
+Solve = Callable[[Sequence[str]], list[Locked]]  # The job's packages under further specs. Raises Conflict.
+
 
 class CondaDating:
     def __init__(self, job: LockJob, day: str, scratch: Path) -> None:
         self.job, self.day, self.scratch = job, day, scratch
         self._ceilings: dict[tuple[str, str], str | None] = {}  # A spec, by day and by conda's name.
+        self._not_in_the_index: set[str] = set()  # On none of the days. Many of conda's names are its own.
 
     def dated(self, solve: Solve, conda: list[Locked], settled: Collection[str]) -> list[Locked]:
         """Moves a solution back in time, but for the `settled` names. `solve` takes further specs."""
@@ -39,13 +42,13 @@ class CondaDating:
                 waiting = [p for p in chosen(conda) if p.name not in settled and p.name not in granted]
                 ceilings = self._ceilings_on(day, waiting, conda)
                 conda = _under(ceilings, solve, list(granted.values()), conda)
-                granted |= {name: spec for name, spec in ceilings.items() if _all_met([spec], conda)}
+                granted |= {name: spec for name, spec in ceilings.items() if are_met([spec], conda)}
         return conda
 
     def later(self, conda: Sequence[Locked]) -> list[Locked]:
         """Those that were moved back in vain."""
         ceilings = [(package, self._ceilings.get((self.day, package.name))) for package in conda]
-        return [package for package, ceiling in ceilings if ceiling and not _all_met([ceiling], conda)]
+        return [package for package, ceiling in ceilings if ceiling and not are_met([ceiling], conda)]
 
     def _named(self, conda: Sequence[Locked]) -> list[Locked]:
         names = {self.job.pip_name(parse_conda(spec).name) for spec in self.job.all_conda}
@@ -61,10 +64,16 @@ class CondaDating:
 
     def _ceilings_on(self, day: str, packages: Sequence[Locked], conda: Sequence[Locked]) -> dict[str, str]:
         """By conda's name. A package that the index did not have then has none."""
+        packages = [package for package in packages if package.name not in self._not_in_the_index]
         unknown = {self.job.pip_name(p.name): p.name for p in packages if (day, p.name) not in self._ceilings}
-        versions = versions_on(Uv(self.job, python_among(conda), self.scratch), day, unknown)
+        uv = Uv(self.job, python_among(conda), self.scratch)
+        versions = versions_on(uv, day, unknown)
         for pip_name, name in unknown.items():
             self._ceilings[day, name] = f"{name}<={versions[pip_name]}" if pip_name in versions else None
+        if day == self.day and (absent := sorted(unknown.keys() - versions.keys())):
+            # One question now spares one on each of the later days.
+            in_the_end = versions_on(uv, list(_days_from(day))[-1], absent)
+            self._not_in_the_index.update(unknown[pip_name] for pip_name in absent if pip_name not in in_the_end)
         return {package.name: spec for package in packages if (spec := self._ceilings[day, package.name])}
 
 
@@ -80,16 +89,11 @@ def _setuptools(conda: Sequence[Locked]) -> list[Locked]:
 
 def _under(ceilings: dict[str, str], solve: Solve, granted: list[str], conda: list[Locked]) -> list[Locked]:
     """A solution under the ceilings, less those that the solver objects to. It names most of them at once."""
-    while not _all_met(ceilings.values(), conda):
+    while not are_met(ceilings.values(), conda):
         try:
             return solve([*granted, *ceilings.values()])
         except Conflict as conflict:
-            unmet = [name for name, spec in ceilings.items() if not _all_met([spec], conda)]
+            unmet = [name for name, spec in ceilings.items() if not are_met([spec], conda)]
             blamed = conflict.mentions(ceilings) or unmet[-1:]
             ceilings = {name: spec for name, spec in ceilings.items() if name not in blamed}
     return conda
-
-
-def _all_met(specs: Collection[str], conda: Sequence[Locked]) -> bool:
-    by_name = {package.name: package for package in conda}
-    return all(is_met(spec, by_name) for spec in specs)

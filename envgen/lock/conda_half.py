@@ -1,6 +1,7 @@
 """Solves the conda packages, granting as many wishes for particular versions as it can."""
 
-from collections.abc import Callable, Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from rattler import Version, VersionSpec
@@ -10,36 +11,50 @@ from envgen.lock.graph import is_virtual, reached
 from envgen.lock.lockfile import Locked
 from envgen.model.specs import parse_conda
 
-Solve = Callable[[Sequence[str]], list[Locked]]
+# From specs and constraints to packages. A constraint limits a version without asking for the package. Raises Conflict.
+Solve = Callable[[Sequence[str], Sequence[str]], list[Locked]]
 
 
 def solve_wishing(solve: Solve, specs: Sequence[str], wishes: Sequence[str]) -> list[Locked]:
-    """`wishes` are specs that may be given up. A package is never there only because it was wished for."""
-    roots = [parse_conda(spec).name for spec in specs]
+    """`wishes` are specs that may be given up, the last ones first. No package is there only for a wish."""
+    names = [parse_conda(wish).name for wish in wishes]
+    # The usual case. Two wishes for one package would be met by doing without it, at any cost to the others.
+    if wishes and len(set(names)) == len(names):
+        with contextlib.suppress(Conflict):
+            return solve(specs, wishes)
+    free = solve(specs, ())
+    present = {package.name for package in free}
 
-    def attempt(granted: Sequence[str]) -> list[Locked] | None:
-        try:
-            return solve([*specs, *granted])
-        except Conflict:
-            return None
+    def solve_with(granted: Sequence[str]) -> list[Locked]:
+        # As a mere constraint, a wish could be met by an ancient release of another package that does not need it.
+        required = [wish for wish in granted if parse_conda(wish).name in present]
+        return solve([*specs, *required], [wish for wish in granted if wish not in required])
 
-    if wishes and (solution := attempt(wishes)):
-        return reached(solution, roots)
-    solution = solve(specs)
-    # Keep what a free solve grants anyway. Of the rest, halve each group that cannot be granted as a whole.
-    granted: list[str] = []
     # Packages that the free solve does without come last: they may not be needed at all.
-    names = {package.name for package in solution}
-    groups = [[wish for wish in wishes if (parse_conda(wish).name in names) == needed] for needed in (False, True)]
+    ordered = sorted(wishes, key=lambda wish: parse_conda(wish).name not in present)
+    return reached(granting(solve_with, ordered, free), [parse_conda(spec).name for spec in specs])
+
+
+def granting(
+    solve_with: Callable[[Sequence[str]], list[Locked]], wishes: Sequence[str], solution: list[Locked]
+) -> list[Locked]:
+    """Improves a solution until it meets each wish that can be met along with the granted ones before it.
+
+    rattler's locked packages cannot do this: it gives them up for whichever package it happened to decide first.
+    """
+    granted: list[str] = []
+    groups = [wishes]
     while groups:
-        by_name = {package.name: package for package in solution}
-        granted += [wish for group in groups for wish in group if is_met(wish, by_name) and wish not in granted]
-        group = [wish for wish in groups.pop() if wish not in granted]
-        if group and (better := attempt(granted + group)):
-            solution, granted = better, granted + group
-        elif len(group) > 1:
-            groups += [group[len(group) // 2 :], group[: len(group) // 2]]
-    return reached(solution, roots)
+        group = groups.pop()
+        try:
+            if not are_met(group, solution):
+                solution = solve_with([*granted, *group])
+            granted += group
+        except Conflict:
+            if len(group) > 1:
+                half = len(group) // 2
+                groups += [group[half:], group[:half]]
+    return solution
 
 
 def wishes_to_keep(earlier: Sequence[Locked], specs: Sequence[str]) -> list[str]:
@@ -66,6 +81,11 @@ def still_serving(earlier: Sequence[Locked], specs: Sequence[str], virtual: Mapp
             elif name not in by_name:
                 return None
     return needed
+
+
+def are_met(specs: Iterable[str], packages: Iterable[Locked]) -> bool:
+    by_name = {package.name: package for package in packages}
+    return all(is_met(spec, by_name) for spec in specs)
 
 
 def is_met(text: str, by_name: Mapping[str, Locked]) -> bool:

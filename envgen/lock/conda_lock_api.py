@@ -1,17 +1,43 @@
 """All use of conda-lock's internals. It is slow to import, so import this module only to write a lock."""
 
+import contextlib
+import importlib
 import logging
+import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-
-from conda_lock._vendor.conda.base.constants import DEFAULT_CHANNELS_UNIX, DEFAULT_CHANNELS_WIN
-from conda_lock.content_hash import compute_content_hashes
-from conda_lock.lockfile.v2prelim.models import DependencySource, HashModel, LockedDependency, Lockfile, LockMeta
-from conda_lock.src_parser import make_lock_spec
-from conda_lock.virtual_package import default_virtual_package_repodata
+from types import ModuleType
+from typing import Any
 
 from envgen.lock.lockfile import NOTED_FIELDS, Locked, dump_yaml
+
+
+@contextlib.contextmanager
+def _postponed(module: str, function: str) -> Iterator[None]:
+    """Within the block, `from module import function` gives a function that imports the module when it is called."""
+    if module in sys.modules:
+        yield
+        return
+
+    def call(*arguments: Any, **options: Any) -> Any:
+        return getattr(importlib.import_module(module), function)(*arguments, **options)
+
+    sys.modules[module] = ModuleType(module)
+    setattr(sys.modules[module], function, call)
+    try:
+        yield
+    finally:
+        del sys.modules[module]
+
+
+# conda-lock's command line and its copy of Poetry take half of the import's time, and writing a lock seldom needs them.
+with _postponed("conda_lock.conda_lock", "main"), _postponed("conda_lock.pypi_solver", "PlatformEnv"):
+    from conda_lock._vendor.conda.base.constants import DEFAULT_CHANNELS_UNIX, DEFAULT_CHANNELS_WIN
+    from conda_lock.content_hash import compute_content_hashes
+    from conda_lock.lockfile.v2prelim.models import DependencySource, HashModel, LockedDependency, Lockfile, LockMeta
+    from conda_lock.src_parser import make_lock_spec
+    from conda_lock.virtual_package import default_virtual_package_repodata
 
 logging.getLogger("conda_lock").setLevel(logging.ERROR)
 

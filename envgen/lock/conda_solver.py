@@ -12,6 +12,7 @@ from rattler.exceptions import SolverError
 
 from envgen.lock.channels import Channels
 from envgen.lock.errors import Conflict
+from envgen.lock.graph import reached
 from envgen.lock.job import LockJob
 from envgen.lock.lockfile import Locked
 from envgen.lock.secrets import shareable_url
@@ -27,6 +28,7 @@ class CondaSolver:
 
     def __init__(self, job: LockJob, virtual: Mapping[str, str], scratch: Path, progress: Callable[[str], None]):
         self.job, self.virtual, self.scratch, self.progress = job, virtual, scratch, progress
+        self.after_solving: Callable[[], None] = lambda: None
         self._answers: dict[tuple[frozenset[str], frozenset[str]], list[Locked] | Conflict] = {}
         # A spec such as lab::tool may name a channel that the job does not list. That one comes last.
         named = [self._channel_of(spec) for spec in job.all_conda]
@@ -40,6 +42,7 @@ class CondaSolver:
                 self._answers[key] = self._solved(specs, constraints)
             except Conflict as conflict:
                 self._answers[key] = conflict
+            self.after_solving()
         answer = self._answers[key]
         if isinstance(answer, Conflict):
             raise answer
@@ -50,27 +53,40 @@ class CondaSolver:
         """Of all the packages that the channels have for the platform."""
         return {name for listing in self._channels.listings(self._channel_names) for name in listing.names()}
 
-    def has(self, spec: str) -> bool:
-        """Whether the channels have a build that matches, whatever that build needs."""
-        repodata = self._channels.repodata(self._channel_names, [parse_conda(spec).name])
-        return any(subdir.load_matching_records([MatchSpec(spec.rpartition("::")[2])]) for subdir in repodata)
-
     @cached_property
     def _channels(self) -> Channels:
         self.progress("solving the conda packages")
         return Channels(self.job.platform.name, self.scratch)
 
     def _solved(self, specs: Sequence[str], constraints: Sequence[str]) -> list[Locked]:
-        """The first channel that has a name supplies it."""
+        """The first channel that has a name supplies it, unless its old copies of public packages block the solve."""
         try:
             return self._solved_with(ChannelPriority.Strict, specs, constraints)
         except Conflict:
-            # Public channels such as nvidia hold a few old copies of conda-forge's packages, which must not block a
-            # stack. But a package of somebody's own channel is never replaced by a public one of the same name.
-            earlier = self._channel_names[:-1]
-            if not earlier or not all(map(self._channels.is_public, earlier)):
+            if len(self._channel_names) == 1:
                 raise
-        return self._solved_with(ChannelPriority.Flexible, specs, constraints)
+            packages = self._solved_with(ChannelPriority.Flexible, specs, constraints)
+            if self._has_a_namesake(packages, specs):
+                raise
+            return packages
+
+    def _has_a_namesake(self, packages: Sequence[Locked], specs: Sequence[str]) -> bool:
+        """Whether a later channel has replaced a package of somebody's own channel, such as a lab's.
+
+        That is harmless for the stack's packages, which are public, and where a spec has named the channel.
+        """
+        stack = {parse_conda(spec).name for spec in self.job.conda} - {extra.name for extra in self.job.extras}
+        harmless = {package.name for package in reached(packages, stack)}
+        harmless.update(parse_conda(spec).name for spec in specs if self._channel_of(spec))
+        for position, channel in enumerate(self._channel_names):
+            if self._channels.is_public(channel):
+                continue
+            own_names = {name for one in self._channels.listings([channel]) for name in one.names()} - harmless
+            so_far = self._channels.listings(self._channel_names[: position + 1])
+            places = tuple(shareable_url(one.subdir.channel.base_url, self._channel_names) for one in so_far)
+            if any(p.name in own_names and not p.url.startswith(places) for p in packages):
+                return True
+        return False
 
     def _solved_with(self, priority: ChannelPriority, specs: Sequence[str], constraints: Sequence[str]) -> list[Locked]:
         solving = rattler.solve_with_sparse_repodata(

@@ -24,8 +24,14 @@ from envgen.model.text import listed
 def solve(job: LockJob, pins: Pins, progress: Callable[[str], None]) -> Solution:
     """Every package of the job, checked to lack nothing that any of them needs."""
     addresses = [*job.channels, *job.indexes, *job.own_indexes.values(), *job.all_conda, *job.all_pip]
-    with tempfile.TemporaryDirectory(prefix="envgen-") as scratch, keeping_secret(addresses), _importing_conda_lock():
-        solution = _solve_or_explain(job, pins, Path(scratch), progress)
+    with tempfile.TemporaryDirectory(prefix="envgen-") as scratch, keeping_secret(addresses):
+        conda = CondaSolver(job, _virtual(job), Path(scratch), progress)
+        with _importing_conda_lock() as start_importing:
+            # uv's turn is the time for that: beside conda's downloads, both threads would wait for each other.
+            conda.after_solving = start_importing
+            if pins.are_a_solution:  # conda may have no turn.
+                start_importing()
+            solution = _solve_or_explain(job, pins, conda, progress)
     _check(job, solution.packages)
     # A teammate's mirror serves the same files under other addresses; that is no change.
     same = {p.sha256: p.url for p in [*pins.team.values(), *pins.own] if p.sha256 and not p.is_checkout}
@@ -34,21 +40,25 @@ def solve(job: LockJob, pins: Pins, progress: Callable[[str], None]) -> Solution
 
 
 @contextlib.contextmanager
-def _importing_conda_lock() -> Iterator[None]:
-    """That takes most of a second, which can pass while rattler and uv work."""
-    # Both threads need these, and two threads that import one package can deadlock.
-    for shared in ("requests", "yaml"):
-        importlib.import_module(shared)
+def _importing_conda_lock() -> Iterator[Callable[[], None]]:
+    """Yields what starts that import in the background. It is slow, and writing the lock will need it."""
     importer = threading.Thread(target=importlib.import_module, args=["envgen.lock.conda_lock_api"])
-    importer.start()
+
+    def start() -> None:
+        if importer.ident is None:
+            # Both threads need these, and two threads that import one package can deadlock.
+            for shared in ("requests", "yaml"):
+                importlib.import_module(shared)
+            importer.start()
+
     try:
-        yield
+        yield start
     finally:
-        importer.join()
+        if importer.ident is not None:
+            importer.join()
 
 
-def _solve_or_explain(job: LockJob, pins: Pins, scratch: Path, progress: Callable[[str], None]) -> Solution:
-    conda = CondaSolver(job, _virtual(job), scratch, progress)
+def _solve_or_explain(job: LockJob, pins: Pins, conda: CondaSolver, progress: Callable[[str], None]) -> Solution:
     try:
         if not pins.freed:
             return Halves(job, pins, conda, progress).solve()
@@ -64,7 +74,7 @@ def _solve_or_explain(job: LockJob, pins: Pins, scratch: Path, progress: Callabl
             return halves.conda_half() if manager == "conda" else halves.solve().packages
 
         try:
-            error = explained(job, conflict, attempt)
+            error = explained(job, conflict, attempt, conda.names)
         except EnvgenError:  # A part of the job failed in some other way, which is no news of the conflict.
             error = conflict
         raise error from None

@@ -105,7 +105,7 @@ def test_tensorflow_text_brings_no_second_tensorflow(envgen):
     ("extra", "code", "words"),
     [
         (("--pip", "modern"), "package-conflict", "--pip modern cannot be installed with TensorFlow 2.10.1"),
-        (("--conda", "pandsa"), "package-conflict", "--conda pandsa cannot be installed"),
+        (("--conda", "pandsa"), "package-conflict", "No such package exists: --conda pandsa"),
         (("--conda", "edward"), "duplicate-tensorflow", "conda's edward"),
     ],
 )

@@ -144,7 +144,7 @@ BYSTANDERS = ("--conda", "pandas", "--conda", "tqdm", "--pip", "rich")
         (["--conda", "ancient"], "--conda ancient cannot be installed with the Python of", "--python"),
         (["--pip", "left", "--pip", "right"], "--pip left and --pip right cannot be installed together", "Drop one"),
         (["--pip", "modern"], "It conflicts with numpy", "another version"),
-        (["--pip", "misspelt"], "--pip misspelt cannot be installed with TensorFlow", "spelling"),
+        (["--pip", "h5py>99"], "cannot be installed with TensorFlow", "Loosen"),
     ],
 )
 def test_a_conflict_names_only_what_takes_part_in_it(envgen, mirror, extras, cause, way_out):
@@ -168,6 +168,20 @@ def test_a_mirror_without_cuda_is_not_blamed_on_an_extra(envgen, mirror):
     found = finding(envgen.json(*MAKE, "--platform", "win-64", "--conda", "pandas", status=1), "lock-failed")
     assert "cannot supply cudatoolkit=11.2 for win-64" in found["message"]
     assert "pandas" not in found["message"]
+    assert "partial mirror" in found["message"]
+
+
+@pytest.mark.parametrize(
+    ("depends", "cause"),
+    [(["__glibc >=2.99"], "only for a newer glibc than 2.28"), (["cudatoolkit 10.*"], "conflict with each other")],
+)
+def test_a_mirror_that_has_the_stack_is_not_called_partial(envgen, mirror, depends, cause):
+    for file, record in mirror.records["/conda-forge/linux-64"].items():
+        if file.startswith("cudnn"):
+            record["depends"] = depends
+    found = finding(envgen.json(*MAKE, "--glibc", "2.28", status=1), "lock-failed")
+    assert cause in found["message"]
+    assert "mirror" not in found["message"] + found["fix"]
 
 
 def test_a_mirror_that_has_the_stack_for_another_python_says_for_which(envgen, mirror):

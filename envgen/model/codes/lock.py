@@ -21,7 +21,14 @@ class LockCode(Code):
     UNBUILT_SOURCE = "unbuilt-source", "A source archive could not be built here, so the lock takes it at its word"
     NO_WHEEL = "no-wheel", "A compiled package is locked as source, so installing it takes a compiler"
     UNSTATED_NEED = "unstated-need", "A locked package cannot be imported without another, which it does not require"
-    NO_UPLOAD_DATES = "no-upload-dates", "`--as-of` needs upload dates, and an index gives none"
+    NO_UPLOAD_DATES = (
+        "no-upload-dates",
+        "An index gives no upload dates. With `--as-of` that is an error; otherwise the newest versions that fit are used",
+    )
+    INDEXES_DISAGREE = (
+        "indexes-disagree",
+        "Two indexes have different files under one name, or a locked package's index is not in use",
+    )
     BUILD_FAILED = "build-failed", "A package that comes only as source could not be built"
     CONDA_NOT_FOUND = "conda-not-found", "`ENVGEN_CONDA` names no program"
     CREDENTIAL_MISSING = "credential-missing", "A `${VARIABLE}` in an address is not set"
