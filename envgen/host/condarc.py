@@ -45,6 +45,16 @@ def conda_settings() -> dict[str, Any]:
     return merged
 
 
+def channels_in_settings(settings: dict[str, Any]) -> list[str]:
+    """The addresses of all the channels and mirrors that `conda_settings` name. They may hold credentials."""
+    addresses = [settings.get("channel_alias", ""), *settings.get("custom_channels", {}).values()]
+    addresses += settings.get("default_channels", [])
+    for key in ("mirrored_channels", "custom_multichannels"):
+        for members in settings.get(key, {}).values():
+            addresses += members
+    return [str(address) for address in addresses if "://" in str(address)]
+
+
 def installation_of(program: str | Path) -> Path | None:
     """The base environment that holds a conda or a mamba. A lone micromamba has none."""
     for folder in Path(os.path.realpath(program)).parents[:3]:

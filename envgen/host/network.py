@@ -1,17 +1,17 @@
 """How this user reaches the network: mirrors, proxies, certificates and logins, from conda's and pip's settings."""
 
 import os
-import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from posixpath import expandvars
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urljoin, urlsplit
 
-from envgen.host.condarc import conda_settings
+from envgen.host.addresses import expanded
+from envgen.host.condarc import channels_in_settings, conda_settings
+from envgen.host.indexes import indexes_in_settings
 from envgen.host.logins import Login, login_in, netrc_logins, saved_logins
-from envgen.host.uv import certificates, pip_settings
+from envgen.host.pip_settings import certificates, pip_settings
 from envgen.model.codes import LockCode
 from envgen.model.findings import EnvgenError
 
@@ -53,7 +53,7 @@ class Network:
     def channel_addresses(self, channel: str) -> list[str]:
         """Where a channel is served for this user, best first. The addresses may hold credentials."""
         if "://" in channel:
-            return [expandvars(channel).rstrip("/")]
+            return [expanded(channel).rstrip("/")]
         if channel.startswith((".", "~")) or Path(channel).is_absolute():
             return [Path(os.path.realpath(os.path.expanduser(channel))).as_uri()]  # noqa: PTH111
         mirrors = self.conda.get("mirrored_channels", {}).get(channel, [])
@@ -67,7 +67,7 @@ class Network:
 
     def addresses(self, url: str, manager: str) -> list[str]:
         """Where to try a locked file. One of a public channel comes from the user's mirrors of that channel."""
-        url = expandvars(url)
+        url = expanded(url)
         if manager != "conda" or not url.startswith(_public_host() + "/"):
             return [url]
         channel, *file = url.removeprefix(_public_host() + "/").rsplit("/", 2)
@@ -197,17 +197,7 @@ class Network:
 
     def _addresses_in_settings(self) -> list[str]:
         """The channels, mirrors and indexes that the user's own settings name."""
-        addresses = [self.conda.get("channel_alias", ""), *self.conda.get("custom_channels", {}).values()]
-        addresses += self.conda.get("default_channels", [])
-        for key in ("mirrored_channels", "custom_multichannels"):
-            for members in self.conda.get(key, {}).values():
-                addresses += members
-        for key in ("index-url", "extra-index-url"):
-            addresses += self.pip.get(key, "").split()
-        for name in ("UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL"):
-            addresses += os.environ.get(name, "").split()
-        # uv lets an index have a name in front, as in lab=https://example.org/simple.
-        return [re.sub(r"^[\w.-]+=", "", str(address)) for address in addresses if "://" in str(address)]
+        return [*channels_in_settings(self.conda), *indexes_in_settings()]
 
 
 def _public_host() -> str:

@@ -10,10 +10,10 @@ from typing import TypeVar
 
 from rattler import SparseRepoData
 
+from envgen.host.addresses import expanded
 from envgen.host.cache import cache_folder
 from envgen.host.network import Network, Unreachable
 from envgen.lock.repodata import Garbled, Subdir
-from envgen.lock.secrets import expanded
 from envgen.lock.shards import Shards, needed_names
 from envgen.model.codes import LockCode
 from envgen.model.credentials import without_credentials

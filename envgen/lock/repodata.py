@@ -16,7 +16,7 @@ import zstandard
 from rattler import Channel, SparseRepoData
 
 from envgen.host.network import CHUNK_BYTES, Network, Unreachable, unreachable
-from envgen.model.credentials import without_credentials
+from envgen.model.credentials import without_login
 
 T = TypeVar("T")
 
@@ -34,8 +34,8 @@ class Subdir:
     def __init__(self, network: Network, address: str, name: str, cache: Path) -> None:
         self.network, self.name = network, name
         self.url = f"{address}/{name}"
-        self.channel = Channel(without_credentials(address))
-        key = hashlib.sha256(without_credentials(self.url).encode()).hexdigest()[:16]
+        self.channel = Channel(without_login(address))
+        key = hashlib.sha256(without_login(self.url).encode()).hexdigest()[:16]
         self.cache = cache / key
 
     def whole(self, file: str) -> SparseRepoData:

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from envgen.host.micromamba import CHANNEL, tested_release
 from envgen.lock.lockfile import MAIN, Locked
 from envgen.model import seal, wheel
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError, Finding
 from envgen.model.text import command_line, listed
 from envgen.project.export.layers import Layer, layers_of, secrets_in
+from envgen.project.export.micromamba import CHANNEL, tested_release
 from envgen.project.export.subject import Exported, Subject
 from envgen.project.folder import LOCK
 from envgen.project.header import promised_driver
