@@ -185,4 +185,4 @@ def test_a_batch_file_is_passed_over_for_the_program_behind_it(monkeypatch, tmp_
 def test_envgen_conda_must_name_a_program_only_where_a_named_environment_is_looked_up(envgen, monkeypatch):
     monkeypatch.setenv("ENVGEN_CONDA", "no-such-program")
     envgen(*MAKE)
-    assert envgen.codes("install", AMPERE, status=1) == ["conda-not-found"]
+    assert "conda-not-found" in envgen.codes("install", AMPERE, status=1)

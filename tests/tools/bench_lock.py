@@ -1,4 +1,7 @@
-"""A first lock against `pixi lock` of the same packages, and how a run grows with the machines. Caches are warm."""
+"""A first lock against `pixi lock`, a dated lock against an undated one, and how a run grows with the machines.
+
+Caches are warm. The targets are 0.6 of pixi in under 250 MB, and 3 times the undated lock.
+"""
 
 import json
 from pathlib import Path
@@ -25,6 +28,10 @@ numpy = "<2"
 protobuf = "<3.21"
 """
 CARDS_OF_ONE_STACK = ("k80", "gtx980", "gtx1080", "v100", "t4", "rtx3080")
+# Both locks of a pair get the same stack, so that only the date differs.
+STACK = ("--gpu", "rtx3080", "--tensorflow", "2.10", "--python", "3.10")
+PACKAGES = ("pandas", "matplotlib", "scikit-learn", "scipy", "pillow", "tqdm", "jupyter")
+DATES = ("2022-12-01", "2020-06-01")  # The stack's own time, and one at which little had a build for its Python.
 
 
 def first_lock(folder: Path) -> None:
@@ -38,6 +45,13 @@ def first_lock(folder: Path) -> None:
         envgen_job(folder, "make", "--gpu", "rtx3080", fresh=True),
         envgen_job(folder, "make", *six_cards, title="`make` for 6 architectures of 1 stack", fresh=True),
     )
+
+
+def dated_lock(folder: Path, manager: str) -> None:
+    command = ["make", *STACK, *(f"--{manager}={name}" for name in PACKAGES)]
+    title = f"`make` with {len(PACKAGES)} {manager} packages"
+    dated = [envgen_job(folder, *command, "--as-of", day, title=f"the same as of {day}", fresh=True) for day in DATES]
+    compare(3, envgen_job(folder, *command, title=title, fresh=True), *dated)
 
 
 def fleet(folder: Path, machines: int, *, fresh: bool) -> Job:
@@ -56,6 +70,8 @@ def fleet(folder: Path, machines: int, *, fresh: bool) -> Job:
 def main() -> None:
     with workspace() as folder:
         first_lock(folder)
+        for manager in ("conda", "pip"):
+            dated_lock(folder, manager)
         compare(1, *(fleet(folder, machines, fresh=fresh) for fresh in (False, True) for machines in (50, 500)))
 
 

@@ -23,7 +23,7 @@ class LockCode(Code):
     UNSTATED_NEED = "unstated-need", "A locked package cannot be imported without another, which it does not require"
     NO_UPLOAD_DATES = (
         "no-upload-dates",
-        "An index gives no upload dates. With `--as-of` that is an error; otherwise the newest versions that fit are used",
+        "An index gives no upload dates. That is an error with `--as-of`; otherwise the newest versions are used",
     )
     INDEXES_DISAGREE = (
         "indexes-disagree",
