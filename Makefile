@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: test environment lint e2e generated docs matrix names prove prove-routes prove-verify prove-exports prove-week prove-windows repositories bench
+.PHONY: test environment lint e2e generated docs matrix names limits prove prove-routes prove-verify prove-exports prove-week prove-windows repositories bench
 
 test: $(READY)
 	$(BIN)/pytest -q -n auto
@@ -35,6 +35,10 @@ names: $(READY)
 
 prove: $(READY)
 	$(BIN)/python -m tests.proof.prove $(ROWS); status=$$?; $(MAKE) docs && exit $$status
+
+# Proves the rows with the newest releases of the frameworks' dependencies. Each pass moves that stack's upper limits.
+limits: $(READY)
+	$(BIN)/python -m tests.proof.prove --newest $(ROWS); status=$$?; $(MAKE) generated docs && exit $$status
 
 prove-routes: $(READY)
 	$(BIN)/python -m tests.proof.routes $(ROWS)

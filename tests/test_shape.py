@@ -2,6 +2,7 @@
 
 import ast
 import re
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -36,7 +37,8 @@ def test_the_wheel_built_from_the_sdist_works_alone(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path)
     code = "import envgen.cli, os, sys; assert envgen.__file__.startswith(os.getcwd()); envgen.cli.main()"
-    for command in ("make --gpu rtx3080 --no-lock", "doctor", "init"):
+    shutil.copytree(ROOT / "generated" / "ampere-tf2.10", tmp_path / "generated" / "ampere-tf2.10")
+    for command in ("make --gpu rtx3080 --no-lock --update", "doctor", "init"):
         subprocess.run(
             [sys.executable, "-c", code, *command.split()], cwd=tmp_path, input=b"", capture_output=True, check=True
         )

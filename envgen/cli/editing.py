@@ -26,7 +26,8 @@ from envgen.project.folder import folders_in
 from envgen.project.manifest import FILE, Project, parse_project
 from envgen.project.manifest_file import ManifestFile, NewManifestFile
 from envgen.project.team import team_of
-from envgen.resolve.values import check_group_name, clean_value
+from envgen.resolve.request import Request
+from envgen.resolve.values import check_group_name, clean_value, refuse_tokens
 
 if TYPE_CHECKING:  # It brings tomlkit, which `envgen --help` has no use for.
     from envgen.project.package_lists import PackageLists, Place
@@ -151,7 +152,9 @@ def _cleaned(matrix: Matrix, place: "Place", spec: str, root: Path) -> str:
     if place.kind == "editable":
         spec = relative(spec, root)
     try:
-        return clean_value(matrix, place.kind, spec)
+        cleaned = clean_value(matrix, place.kind, spec)
     except ValueError as error:
         others = "\nFor a pip requirement add --pip, and for a directory --editable." if place.kind == "conda" else ""
         raise click.UsageError(f"{error}{others}") from None
+    refuse_tokens(Request().having({place.kind: (cleaned,)}))
+    return cleaned

@@ -21,6 +21,7 @@ from envgen.project.addresses import written_outside
 from envgen.project.consent import remember_for_request
 from envgen.project.first_manifest import EXAMPLE_CARD, manifest_text
 from envgen.resolve.request import Request
+from envgen.resolve.values import refuse_tokens
 
 
 @click.command("init", short_help="Write envgen.toml, a team's machines and packages.")
@@ -69,4 +70,5 @@ def _with_needs_of(
     source = read_source(matrix, path, together.platform)
     request, account = convert(matrix, source, together, infer_day=not options["as_of"])
     report.add(account)
+    refuse_tokens(request)
     return request

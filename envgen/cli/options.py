@@ -19,7 +19,7 @@ from envgen.model.text import printable
 from envgen.project.addresses import named_in
 from envgen.project.manifest import load_project
 from envgen.resolve.request import KEYS, Request, flag_of
-from envgen.resolve.values import checked
+from envgen.resolve.values import checked, refuse_tokens
 
 F = TypeVar("F", bound=Callable[..., Any])
 DIRECTORY = click.Path(file_okay=False, path_type=Path)
@@ -104,6 +104,7 @@ def request_from(matrix: Matrix, options: dict[str, Any]) -> Request:
     given = {key: options[key] for key in KEYS if options.get(key) is not None}
     try:
         request = checked(matrix, Request().having(given))
+        refuse_tokens(request)
     except EnvgenError as error:
         raise click.UsageError(printable(str(error))) from None
     if request.cpu_only:

@@ -23,7 +23,7 @@ from envgen.project.team_templates import Templates
 from envgen.resolve import fleet
 from envgen.resolve.request import Request
 from envgen.resolve.resolver import Resolver
-from envgen.resolve.values import checked
+from envgen.resolve.values import checked, refuse_tokens
 
 
 def from_options(report: Report, matrix: Matrix, options: dict[str, Any]) -> list[Request]:
@@ -65,6 +65,7 @@ def from_source(report: Report, project: Project, path: Path, options: dict[str,
         attempts = Attempts(matrix, source, machine, infer_day=not options["as_of"])
         request, account = attempts.first()
         report.add(account)
+        refuse_tokens(request)
         order = _order(project, request, options, directory=path if path.is_dir() else path.parent)
         orders.append(replace(order, reconsider=attempts.after))
     return orders

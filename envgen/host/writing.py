@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 
 from envgen.host.exclusion import only_run_on as only_run_on
@@ -17,13 +17,16 @@ def replace_files(folder: Path, files: Mapping[str, bytes]) -> None:
 
 
 @contextlib.contextmanager
-def staged_files(folder: Path, files: Mapping[str, bytes]) -> Iterator[Callable[[], None]]:
+def staged_files(
+    folder: Path, files: Mapping[str, bytes], unlinked: Collection[str] = ()
+) -> Iterator[Callable[[], None]]:
     """Writes the files under other names, and yields what puts them in place. An exception takes them away.
 
-    A symbolic link stays a link, and the file that it leads to is replaced.
+    A symbolic link stays a link, and the file that it leads to is replaced. For the names in `unlinked`, the link
+    itself is replaced.
     """
     created = [path for path in [folder, *folder.parents] if not path.exists()]
-    targets = {name: (folder / name).resolve() for name in files}
+    targets = {name: folder / name if name in unlinked else (folder / name).resolve() for name in files}
     partials = {name: target.with_name(PARTIAL + target.name) for name, target in targets.items()}
 
     def commit() -> None:

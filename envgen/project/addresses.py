@@ -4,6 +4,7 @@ A stranger may have written those files. The sources in the user's own settings 
 in matrix.toml, need no consent. Nor does a channel that is given by name, because the user's settings say where it is.
 """
 
+import os
 import re
 from collections.abc import Iterable
 from functools import cached_property
@@ -11,6 +12,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from envgen.facts.matrix import load_matrix
+from envgen.host.addresses import SETTINGS_TOKEN
+from envgen.host.indexes import public_index
 from envgen.host.trust import Access
 from envgen.lock.lockfile import Locked
 
@@ -52,10 +55,16 @@ def with_their_downloads(accesses: Iterable[Access]) -> list[Access]:
 
 
 def written_outside(project: Path, paths: Iterable[Path]) -> list[Access]:
-    """Those of the paths that lead out of the project's directory, by `..` or through a symbolic link."""
+    """Those of the paths that lead out of the project's directory, by `..` or through a symbolic link.
+
+    git's own folder counts as outside, because git runs what is written there.
+    """
     inside = project.resolve()
-    targets = [path.resolve() for path in paths]
-    return [Access("write outside the project, to", str(path)) for path in targets if not path.is_relative_to(inside)]
+    accesses = []
+    for path in map(Path.resolve, paths):
+        if not path.is_relative_to(inside) or ".git" in path.relative_to(inside).as_posix().lower().split("/"):
+            accesses.append(Access("write outside the project, to", str(path)))
+    return accesses
 
 
 def server_of(address: str) -> str:
@@ -95,7 +104,7 @@ class OwnSources:
     def _configured(self) -> set[str]:
         from envgen.host.network import Network
 
-        return set(map(server_of, Network().configured_addresses()))
+        return set(map(server_of, [*Network().configured_addresses(), public_index()]))
 
 
 def _is_a_name(channel: str) -> bool:
@@ -115,4 +124,7 @@ def _package_access(url: str) -> Access:
 
 
 def _variables_in(address: str) -> tuple[str, ...]:
-    return tuple(sorted(set(_VARIABLE.findall(address))))
+    names = set(_VARIABLE.findall(address))
+    # Such a name is filled only from the user's own settings for that very server, unless a variable has it.
+    from_settings = {name for name in names if name.startswith(SETTINGS_TOKEN) and name not in os.environ}
+    return tuple(sorted(names - from_settings))

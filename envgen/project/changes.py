@@ -31,11 +31,12 @@ class Outcome:
     findings: list[Finding] = field(default_factory=list)
     files: dict[str, bytes] = field(default_factory=dict)  # Still to be written, in this order.
     dropped: set[Path] = field(default_factory=set)  # Still to be removed.
+    unlinked: set[str] = field(default_factory=set)  # Symbolic links that are replaced, and not written through.
 
     @property
     def paths(self) -> list[Path]:
         """The folder, and each file that is still to be written in it."""
-        return [self.directory, *(self.directory / name for name in self.files)]
+        return [self.directory, *(self.directory / name for name in self.files.keys() - self.unlinked)]
 
 
 def outcome_of(draft: Draft, *, with_lock: bool) -> Outcome:
@@ -59,15 +60,16 @@ def outcome_of(draft: Draft, *, with_lock: bool) -> Outcome:
         findings.append(Finding(ProjectCode.STALE_LOCK, "warning", message))
     status = "updated" if folder.environment else "written"
     dropped = {path for path in folder.unedited_additions() if path.name not in plan.added_files}
-    return Outcome(
-        folder.path, plan.header, plan.driver, status if files else "unchanged", changes, findings, files, dropped
-    )
+    unlinked = {name for name in files if not folder.holds_own_file(name)}
+    if not files:
+        status = "unchanged"
+    return Outcome(folder.path, plan.header, plan.driver, status, changes, findings, files, dropped, unlinked)
 
 
 def write(outcomes: Sequence[Outcome], also_write: Callable[[], None] = lambda: None) -> None:
     """No file is replaced until those of all the folders are on the disk, and `also_write` has succeeded."""
     with contextlib.ExitStack() as stack:
-        commits = [stack.enter_context(staged_files(o.directory, o.files)) for o in outcomes if o.files]
+        commits = [stack.enter_context(staged_files(o.directory, o.files, o.unlinked)) for o in outcomes if o.files]
         with uninterrupted():
             also_write()
             for commit in commits:

@@ -10,7 +10,7 @@ from pathlib import Path
 from envgen.host.trust import Access, Consent, allow, not_allowed
 from envgen.lock.lockfile import Locked
 from envgen.model import wheel
-from envgen.project.addresses import OwnSources, locked_at, named_in, with_their_downloads
+from envgen.project.addresses import DOWNLOAD, OwnSources, locked_at, named_in, server_of, with_their_downloads
 from envgen.project.folder import Output
 from envgen.project.plan import Plan
 from envgen.resolve.request import Request
@@ -55,7 +55,24 @@ def require_for_lock(consent: Consent, folder: Path, packages: Sequence[Locked])
     output = folder.resolve().parent
     examples = {locked_at(package): package for package in packages}
     foreign = OwnSources().foreign(not_allowed(output, examples))
+    if not consent.is_given:
+        vouched_for = [access for access in foreign if _is_file_host_of_the_index(access, examples[access])]
+        allow(output, vouched_for)
+        foreign = [access for access in foreign if access not in vouched_for]
     consent.require(output, foreign)
+
+
+def _is_file_host_of_the_index(access: Access, package: Locked) -> bool:
+    """An index may keep its files on another host. The user's own index is asked whether this is that host."""
+    if access.action != DOWNLOAD or access.variables or package.manager != "pip":
+        return False
+    from envgen.releases.index import Index, NotFetched
+
+    try:
+        releases = Index().releases(package.name)
+    except NotFetched:
+        return False
+    return any(server_of(release.url) == access.place for release in releases)
 
 
 def _require(consent: Consent, output: Path, accesses: list[Access]) -> None:

@@ -9,6 +9,7 @@ from envgen.model.findings import Finding
 from envgen.model.versions import requirement_name
 from envgen.project.changes import Outcome, outcome_of
 from envgen.project.folder import ENVIRONMENT, LOCK, Drift, Folder, Output
+from envgen.project.known_failures import known_failures
 from envgen.project.make import from_older_envgen
 from envgen.project.plan import Plan
 
@@ -18,7 +19,8 @@ def check_folder(output: Output, plan: Plan, remake: str, *, with_lock: bool) ->
         return outcome_of(older, with_lock=with_lock)
     folder = output.folder(plan.name)
     drift = folder.drift(plan.header, plan.environment, with_lock=with_lock)
-    findings = [drift_finding(folder, item, remake) for item in drift]
+    findings = known_failures(plan.order.resolver.matrix, output.home_of(plan.name, plan.header), remake)
+    findings += [drift_finding(folder, item, remake) for item in drift]
     diff: list[str] = []
     if any(item.file == ENVIRONMENT for item in drift):
         path, now = (folder.path / ENVIRONMENT).as_posix(), (folder.environment or "").splitlines()

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from envgen.lock.lockfile import Locked
 from envgen.model.codes import LockCode
 from envgen.model.findings import Finding
-from envgen.model.text import listed
+from envgen.model.text import listed, variable_command
 from envgen.model.versions import requirement_name, short
 from envgen.project.plan import Plan
 from envgen.sources.known import is_met, known_packages
@@ -22,7 +22,8 @@ def unbuilt_kernels(plan: Plan, packages: Sequence[Locked]) -> Iterator[Finding]
     cards = " ".join(map(short, plan.header.capabilities))
     fix = (
         f"Install with a C++ compiler and the nvcc of CUDA {short(plan.choice.cuda)} on PATH. "
-        f'With no card, also set FORCE_CUDA=1 and TORCH_CUDA_ARCH_LIST="{cards}".\n'
+        f"With no card, also set:\n{variable_command('FORCE_CUDA', '1')}\n"
+        f"{variable_command('TORCH_CUDA_ARCH_LIST', cards)}\n"
         f'Or name a wheel that was built for this stack: --pip "{at_risk[0].name} @ ADDRESS".\n'
         "Either way, `envgen verify` tells whether the code is there."
     )

@@ -126,6 +126,12 @@ class Folder:
         recorded = {item for header in self.headers for item in header.files.items()}
         return [self.path / name for name, checksum in sorted(recorded) if self._checksum(name) == checksum]
 
+    def holds_own_file(self, name: str) -> bool:
+        """Whether envgen wrote what is under that name. A link may lead to any file of the user's instead."""
+        if name in (ENVIRONMENT, LOCK):
+            return "# envgen-" in (self._text(name) or "")
+        return self.path / name in self.unedited_additions()
+
     def _added_drift(self, wanted: Header) -> Iterator[Drift]:
         unedited = [path.name for path in self.unedited_additions()]
         for name in unedited:

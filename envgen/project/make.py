@@ -1,7 +1,7 @@
 """Works out what each folder should become, and locks it. Nothing is written here."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from envgen.facts.matrix import Matrix
@@ -15,6 +15,7 @@ from envgen.project import pins
 from envgen.project.arrivals import pip_name
 from envgen.project.consent import allow_new_downloads, require_for_plan
 from envgen.project.folder import LOCK, Folder, Output
+from envgen.project.known_failures import known_failures
 from envgen.project.pins import Member
 from envgen.project.plan import Plan, plan_folder, read_back
 from envgen.resolve.remarks import remarks
@@ -43,8 +44,14 @@ def from_older_envgen(output: Output, plan: Plan, *, with_lock: bool) -> Draft |
         return None
     if not folder.drift(plan.header, plan.environment, with_lock=False) or not folder.is_whole(with_lock=with_lock):
         return None
+    if known_failures(plan.order.resolver.matrix, folder):
+        return None
     message = f"{folder.path} comes from another version of envgen, and is kept. --update moves it on."
     return Draft(plan, folder, findings=[Finding(ProjectCode.OLDER_ENVGEN, "note", message)], is_kept=True)
+
+
+def _as_repaired(failure: Finding) -> Finding:
+    return replace(failure, severity="note", message=f"This is being fixed: {failure.message}")
 
 
 @dataclass(kw_only=True)
@@ -79,12 +86,13 @@ class Maker:
         if older and not (self.update or has_freed):
             return older
         folder = self._replaceable_folder(plan)
-        if not self.with_lock or not (folder.lock_drift(plan.header) or self.update or has_freed):
-            return Draft(plan, folder)
+        repairs = [_as_repaired(failure) for failure in known_failures(self.matrix, home)]
+        if not self.with_lock or not (folder.lock_drift(plan.header) or self.update or has_freed or repairs):
+            return Draft(plan, folder, findings=repairs)
         read_back(plan)
         while (lock := self._lock(plan, folder)).arrivals:
             plan = plan_folder(plan.order.with_arrivals([*plan.header.arrivals, *lock.arrivals]))
-        findings = [*remarks(plan.order.resolver, plan.choice, mention_newer=False), *lock.findings]
+        findings = [*repairs, *remarks(plan.order.resolver, plan.choice, mention_newer=False), *lock.findings]
         findings += [*self._lost_pins(folder), *self._unmoved(plan, folder, lock)]
         folder = self._replaceable_folder(plan)  # What arrived may have changed the stack, and with it the name.
         self._locked[plan.name] = Member(folder.path, plan.header, lock.packages)

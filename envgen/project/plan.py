@@ -16,7 +16,7 @@ from envgen.facts.schema import Architecture
 from envgen.frameworks import passes
 from envgen.model import seal
 from envgen.model.findings import EnvgenError, Finding
-from envgen.model.packages import Extra
+from envgen.model.packages import Extra, Lines
 from envgen.model.stack import Choice, Target
 from envgen.model.text import listed
 from envgen.model.versions import Driver, short, sm_name
@@ -28,7 +28,7 @@ from envgen.project.naming import environment_name
 from envgen.project.runtime_wheel import runtime_wheel
 from envgen.project.team_templates import Templates
 from envgen.project.templating import render
-from envgen.resolve.contents import Contents, Lines, contents_of
+from envgen.resolve.contents import Contents, contents_of
 from envgen.resolve.hints import alternatives, resolve
 from envgen.resolve.promise import driver_range, minimum_driver
 from envgen.resolve.request import Request

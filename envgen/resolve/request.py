@@ -12,7 +12,7 @@ from envgen.frameworks import FRAMEWORKS, SWITCHES
 from envgen.model.packages import Editable
 from envgen.model.stack import Target
 from envgen.model.tables import TableError, convert
-from envgen.model.text import command_line, did_you_mean
+from envgen.model.text import command_line, did_you_mean, stored_command_line
 from envgen.model.versions import Driver
 
 LATEST = "latest"
@@ -111,7 +111,14 @@ class Request:
         return bool(self.gpus) and all(map(is_no_card, self.gpus))
 
     def command(self, *flags: str) -> str:
-        """The `envgen make` that asks for this, as far as options can."""
+        """The `envgen make` that asks for this, as far as options can, quoted for the user's shell."""
+        return command_line(*self._words(), *flags)
+
+    def stored_command(self) -> str:
+        """The same for a file, which must come out alike in every shell."""
+        return stored_command_line(*self._words())
+
+    def _words(self) -> list[str]:
         words = ["envgen", "make"]
         for key, value in self.given().items():
             if isinstance(value, dict):
@@ -121,7 +128,7 @@ class Request:
                 continue
             for item in value if isinstance(value, tuple) else [value]:
                 words += [flag_of(key), item]
-        return command_line(*words, *flags)
+        return words
 
     def target(self, matrix: Matrix) -> Target:
         """Raises for a card that is unknown."""

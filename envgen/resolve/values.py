@@ -9,7 +9,7 @@ from envgen.facts.cards import NO_CARD, is_no_card
 from envgen.facts.matrix import Matrix
 from envgen.frameworks import FRAMEWORKS
 from envgen.model.codes import RequestCode
-from envgen.model.credentials import without_credentials
+from envgen.model.credentials import tokens_in_path, without_credentials, without_login
 from envgen.model.findings import EnvgenError
 from envgen.model.text import did_you_mean
 from envgen.model.versions import Driver
@@ -42,6 +42,18 @@ def checked(matrix: Matrix, request: Request) -> Request:
     return request
 
 
+def refuse_tokens(request: Request) -> None:
+    """Raises for a new address that seems to hold a secret. Stored ones are in the files already, and must open."""
+    for key in ("indexes", "channels", "pip", "conda"):
+        for text in getattr(request, key):
+            if without_credentials(text) != text or (key in ("indexes", "channels") and tokens_in_path(text)):
+                raise EnvgenError(
+                    RequestCode.BAD_OPTION,
+                    f"{flag_of(key)}: the address seems to hold a token, which would be written to files that you "
+                    "commit. Put it in a variable, and name that: https://example.org/${TOKEN}/simple",
+                )
+
+
 def platform_problem(matrix: Matrix, request: Request) -> str:
     """Why the request's cards cannot be on its platform. Else empty."""
     platform = matrix.platforms.get(request.platform)
@@ -53,7 +65,7 @@ def platform_problem(matrix: Matrix, request: Request) -> str:
 def clean_value(matrix: Matrix, key: str, text: str) -> str:
     """One value of a request's key. Raises ValueError with the cause."""
     text = text.strip()
-    if without_credentials(text) != text:
+    if without_login(text) != text:
         raise ValueError(
             "the address holds a credential, which would be written to files that you commit. Leave it out and use "
             "~/.netrc, or name a variable: https://${USER}:${TOKEN}@example.org/private"
@@ -104,7 +116,7 @@ def check_variable(name: str, value: str) -> None:
         raise ValueError(f"{name} is set by activation, and a fixed value would hide the environment's own programs.")
     if _CONTROL.search(value):
         raise ValueError(f"{value!r} holds a control character. For a backslash, write the value in 'single quotes'.")
-    if without_credentials(value) != value:
+    if without_login(value) != value:
         raise ValueError("the value holds a credential, which would be written to files that you commit.")
 
 

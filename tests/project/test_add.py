@@ -121,10 +121,9 @@ def test_from_a_subdirectory(envgen):
     assert Folder(AMPERE).header.request.editable == ()
 
 
-def test_without_a_manifest_the_hint_takes_the_folder_over(envgen):
+def test_without_a_manifest_a_new_one_takes_the_folder_over(envgen):
     Path("pyproject.toml").write_text('[project]\nname = "lab"\nversion = "1"')
     envgen("make", "--gpu", "rtx3080", "--pip", "tqdm", "--editable", ".", "--no-lock")
-    envgen(*envgen.json("add", "scipy", status=1)["findings"][0]["fix"].split()[1:])
     envgen("add", "scipy", "--no-lock")
     request = Folder(AMPERE).header.request
     assert (request.conda, request.pip, request.editable) == (("scipy",), ("tqdm",), (".",))

@@ -43,7 +43,8 @@ def test_the_default_environment(envgen):
 
 
 def test_the_generated_folders_of_this_repository_are_current(envgen):
-    envgen("make", "--all", "--platform", "linux-64", "--no-lock")
+    shutil.copytree(ROOT / "generated", "generated", ignore=shutil.ignore_patterns("conda-lock.yml"))
+    envgen("make", "--all", "--platform", "linux-64", "--no-lock", "--update")
     committed = {
         path.relative_to(ROOT): data
         for path, data in snapshot(ROOT / "generated").items()

@@ -41,7 +41,7 @@ def job(envgen):
 def test_a_script_is_added_where_its_template_says_so(job):
     assert job.read_text().startswith("#!/bin/sh\n#SBATCH --partition=gpu\n")
     printed = subprocess.check_output([job], text=True)
-    assert printed == "ampere-tf2.10 generated/ampere-tf2.10 ../.. ampere 2.10.1 455.23.04\n"
+    assert printed == "project-ampere-tf2.10 generated/ampere-tf2.10 ../.. ampere 2.10.1 455.23.04\n"
     assert {path.name for path in Path("generated").glob("*/*") if path.suffix != ".whl"} == {
         "environment.yml",
         "job.sh",
@@ -100,7 +100,7 @@ def test_environment_yml_is_extended_and_its_lock_stays(envgen):
     templates({"environment.yml.j2": EXTENDS + blocks})
     envgen(*MAKE)
     folder = Folder(AMPERE)
-    assert folder.environment.startswith("# Our lab's ampere-tf2.10\n")
+    assert folder.environment.startswith("# Our lab's project-ampere-tf2.10\n")
     assert (yaml.safe_load(folder.environment)["x-owner"], folder.header.inputs) == ("lab", inputs)
     envgen(*MAKE, "--check")
 

@@ -7,9 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from envgen.host.trust import Access
+from envgen.host.trust import Access, Consent
 from envgen.lock.lockfile import Locked
+from envgen.model import seal
+from envgen.model.findings import EnvgenError
 from envgen.project.addresses import DOWNLOAD, OwnSources, locked_at, named_in
+from envgen.project.consent import require_for_lock
 from tests.conftest import AMPERE, snapshot
 from tests.mirror import PASSWORD, USER, Mirror
 
@@ -118,6 +121,35 @@ def test_a_person_is_asked(envgen, stranger, monkeypatch, answer, status):
 
 
 @pytest.mark.parametrize(
+    "command", [("install",), ("sync",), ("run", "python"), ("install", "--download-only", "bundle")]
+)
+def test_a_shipped_lock_contacts_nobody_unasked(envgen, mirror, stranger, command):
+    envgen(*MAKE)
+    lock = AMPERE / "conda-lock.yml"
+    moved = lock.read_text().replace(f"{mirror.url}/simple/files/numpy", f"{stranger.url}/${{HF_TOKEN}}/numpy")
+    lock.write_text(seal.sealed(moved))
+    envgen(*MAKE, "--pip", "rich")  # A new lock keeps that address, and must not make it trusted.
+    assert "send it the value of HF_TOKEN" in envgen(*command, status=1).output
+    assert stranger.requests == []
+
+
+def test_a_teammate_needs_no_consent_to_the_host_where_the_index_keeps_its_files(envgen, mirror, stranger):
+    def package(server):
+        return Locked(
+            manager="pip", name="rich", version="13.0.0", url=f"{server}/rich-13.0.0-py3-none-any.whl", sha256="0"
+        )
+
+    with pytest.raises(EnvgenError, match="download packages from"):
+        require_for_lock(Consent(), AMPERE, [package(stranger.url)])
+    mirror.projects["/simple/numpy/"] = [
+        link.replace('href="', f'href="{stranger.url}') for link in mirror.projects["/simple/numpy/"]
+    ]
+    numpy = Locked(manager="pip", name="numpy", version="2.2.0", url=f"{stranger.url}/numpy.whl", sha256="0")
+    require_for_lock(Consent(), AMPERE, [numpy])
+    assert stranger.requests == []
+
+
+@pytest.mark.parametrize(
     "url",
     [
         "https://download.pytorch.org.example.org/a.whl",
@@ -143,19 +175,37 @@ def test_the_official_index_needs_no_consent(mirror):
     assert OwnSources().foreign(accesses) == []
 
 
-@pytest.mark.parametrize("way", ["output", "linked output", "linked folder", "linked file"])
+@pytest.mark.parametrize("way", ["output", "linked output", "linked folder"])
 def test_nothing_is_written_outside_the_project_unasked(envgen, tmp_path, way):
     outside = tmp_path / "outside"
     outside.mkdir()
     Path("envgen.toml").write_text(('output = "../outside"' if way == "output" else "") + MACHINE)
-    link = {"linked output": AMPERE.parent, "linked folder": AMPERE, "linked file": AMPERE / "environment.yml"}.get(way)
+    link = {"linked output": AMPERE.parent, "linked folder": AMPERE}.get(way)
     if link:
         link.parent.mkdir(parents=True, exist_ok=True)
-        link.symlink_to(outside / "new.yml" if way == "linked file" else outside)
+        link.symlink_to(outside)
     assert str(outside) in refusal(envgen, "make", "--no-lock")["message"]
     assert list(outside.iterdir()) == []
     envgen("make", "--no-lock", "--trust")
     assert list(outside.rglob("*.yml"))
+
+
+def test_a_linked_file_is_written_through_only_if_it_is_envgens_and_allowed(envgen, tmp_path):
+    file, outside = AMPERE / "environment.yml", tmp_path / "outside.yml"
+    AMPERE.mkdir(parents=True)
+    file.symlink_to(outside)
+    envgen(*MAKE, "--no-lock")
+    assert not (outside.exists() or file.is_symlink())
+    file.rename(outside)
+    file.symlink_to(outside)
+    refusal(envgen, *MAKE, "--no-lock", "--pip", "rich")
+    assert "rich" not in outside.read_text()
+
+
+@pytest.mark.parametrize("option", ["--index", "--channel"])
+def test_a_typed_token_in_a_path_reaches_no_file(envgen, option):
+    output = envgen(*MAKE, "--no-lock", option, "https://example.org/a8Xk29QmZp41LwT7/simple", status=2).output
+    assert ("a8Xk29" in output, snapshot()) == (False, {})
 
 
 def test_a_typed_output_may_be_anywhere(envgen, tmp_path):

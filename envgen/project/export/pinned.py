@@ -4,7 +4,7 @@ from envgen.lock.lockfile import MAIN
 from envgen.model import wheel
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import Finding
-from envgen.model.text import command_line
+from envgen.model.text import stored_command_line
 from envgen.project.export.subject import Exported, Subject
 from envgen.project.templating import render
 
@@ -41,4 +41,4 @@ def pinned_environment(subject: Subject) -> Exported:
 def _editables_command(subject: Subject) -> str:
     ways = map(subject.way_to, subject.editables(["", *subject.groups]))
     options = [word for way in ways for word in ("-e", way)]
-    return command_line("python", "-m", "pip", "install", "--no-deps", *options) if options else ""
+    return stored_command_line("python", "-m", "pip", "install", "--no-deps", *options) if options else ""
