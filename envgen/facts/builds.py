@@ -56,6 +56,7 @@ class Variant(_Code):
     conda: tuple[str, ...] = ()
     flawed: dict[str, str] = field(default_factory=dict)
     without: tuple[str, ...] = ()
+    excludes: tuple[str, ...] = ()
 
 
 @table
@@ -129,6 +130,7 @@ def _variant_builds(
     is_wheel = variant.source != Source.CONDA
     for version in variant.releases or series.releases:
         release = series.releases.get(version) or Release()
+        excludes = variant.excludes if is_wheel else _not_on_conda(facts, release)
         yield Build(
             framework=facts.name,
             title=facts.title,
@@ -145,7 +147,8 @@ def _variant_builds(
             python_requirements=series.python_bounds if is_wheel else {},
             nvidia=variant.nvidia,
             bundled=release.companions,
-            without=variant.without if is_wheel else _not_on_conda(facts, release),
+            without=(*variant.without, *excludes),
+            excludes=excludes,
             extra=variant.extra,
             pins=variant.pins,
             local=variant.local,

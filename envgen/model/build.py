@@ -69,7 +69,8 @@ class Build:
     python_requirements: Mapping[Version, tuple[str, ...]] = field(default_factory=dict)
     nvidia: tuple[str, ...] = ()
     bundled: Mapping[str, str] = field(default_factory=dict)  # Versions of the packages that are released with it.
-    without: tuple[str, ...] = ()
+    without: tuple[str, ...] = ()  # Those of them that it does not come with.
+    excludes: tuple[str, ...] = ()  # Those of `without` for which no release from elsewhere will do either.
     extra: str = ""
     pins: tuple[str, ...] = ()
     local: str = ""

@@ -11,6 +11,7 @@ from packaging.specifiers import SpecifierSet
 from envgen.facts.matrix import Matrix
 from envgen.facts.schema import Cap
 from envgen.lock.lockfile import load_yaml
+from envgen.model import seal
 from envgen.model.build import Build
 from envgen.model.findings import Finding
 from envgen.model.versions import requirement_name, specifier_of, version_or_none, without_patch
@@ -20,9 +21,9 @@ from envgen.rules.packages import cap_code, caps_of
 
 
 def known_failures(matrix: Matrix, folder: Folder, remake: str = "") -> list[Finding]:
-    """An error for each cap that the lock of a whole folder breaks, or else that its environment.yml leaves open.
+    """An error for each cap that a folder's lock breaks, or else that its environment.yml leaves open.
 
-    `remake` is the command that repairs the folder.
+    `remake` is the command that repairs the folder. A file that is missing or was edited is not judged.
     """
     in_lock = failures_in_lock(matrix, folder, remake)
     named = {finding.about for finding in in_lock}
@@ -50,7 +51,7 @@ def _failures_in_environment(matrix: Matrix, folder: Folder, remake: str) -> Ite
     from envgen.model.specs import can_meet
 
     header = folder.header
-    if not header:
+    if not (header and seal.is_intact(folder.environment or "")):
         return
     python = without_patch(header.stack.python)
     for build, cap in _caps(matrix, header):

@@ -86,7 +86,7 @@ def meets(matrix: Matrix, build: Build, extra: Extra) -> bool:
     if variant and variant[1] and build.gpu and int(variant[1]) != build.gpu.cuda.major:
         return False
     name = pip_name_of(matrix, extra)
-    if build.source == Source.CONDA and name in build.without:
+    if name in build.excludes:
         return False
     version = build.bundled.get(name) or str(build.version)
     return can_meet(f"=={version}+{_local_label(build)}", extra.specifier)

@@ -84,6 +84,17 @@ def test_torchaudio_is_never_asked_of_a_place_that_lacks_it(envgen, release, lin
     assert not [spec for spec in conda if "torch" in spec]
 
 
+@pytest.mark.parametrize("platform", ["linux-64", "win-64"])
+def test_torchaudio_never_stands_beside_a_build_for_another_cuda(envgen, platform):
+    options = f"--gpu rtx5090 --torch 2.13 --platform {platform} --cuda 13.2"
+    assert not [line for line in lines_of(make(envgen, options))[1] if "torchaudio" in line]
+    assert_refused(envgen, f"{options} --pip torchaudio", "package-conflict", ["torchaudio"])
+
+
+def test_torch_1_10_on_windows_takes_the_variant_that_has_torchvision(envgen):
+    assert "torchvision==0.11.3+cu113" in lines_of(make(envgen, "--gpu rtx3080 --torch 1.10 --platform win-64"))[1]
+
+
 def test_condas_build_says_that_torchvision_must_be_asked_for(envgen):
     assert "--pip torchvision" in told(make(envgen, "--gpu rtx3080 --torch 1.10"))["bundled-left-out"]
     report = make(envgen, "--gpu rtx3080 --torch 1.10 --pip torchvision")

@@ -92,11 +92,11 @@ class Index:
                 url=file["url"],
             )
             for platform in self.matrix.platforms.values()
-            if _suits(tag.platform, platform) and not (python and python < OLDEST_PYTHONS.get(platform.name, python))
+            if suits(tag.platform, platform) and not (python and python < OLDEST_PYTHONS.get(platform.name, python))
         ]
 
 
-def _suits(tag: str, platform: Platform) -> bool:
+def suits(tag: str, platform: Platform) -> bool:
     if tag in ("any", *platform.wheel_tags):
         return True
     if platform.manylinux:
