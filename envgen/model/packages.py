@@ -17,6 +17,7 @@ class Extra:
     brought_by: str = ""
     group: str = ""  # Empty for what is always installed.
     is_own: bool = False  # `brought_by` is one of the project's own packages, which is installed without pip's help.
+    reason: str = ""  # Why a look-up in the releases added this bound. It is the comment on its line.
 
     def __str__(self) -> str:
         if self.brought_by:

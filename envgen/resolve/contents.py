@@ -170,7 +170,7 @@ class _Assembly:
             if owners and "@" not in extra.text:
                 yield from self._companion(extra, owners[0])
             else:
-                yield Line(extra.text, extra.brought_by and f"for {extra.brought_by}")
+                yield Line(extra.text, _reason_of(extra))
 
     def _companion(self, extra: Extra, build: Build) -> list[Line]:
         """The nearest of the companion's releases for this build that the user's own bounds admit."""
@@ -205,11 +205,21 @@ class _Assembly:
         lines: dict[str, list[Line]] = {}
         for text, name in wanted.items():
             limit = limits.get(name) or Limit("", "also asked of pip")
-            of_pip = [extra.specifier for extra in self.extras if extra.manager == "pip" and extra.name == name]
-            specifier = ",".join(filter(None, [limit.specifier, *of_pip]))
-            line = Line(parse_conda(text).narrowed(specifier), limit.reason) if specifier else Line(text)
+            of_pip = [extra for extra in self.extras if extra.manager == "pip" and extra.name == name]
+            specifier = ",".join(filter(None, [limit.specifier, *(extra.specifier for extra in of_pip)]))
+            looked_up = [extra.reason for extra in [*of_pip, *extras] if pip_name_of(matrix, extra) == name]
+            reason = next(filter(None, looked_up), "")
+            line = Line(text, reason)
+            if specifier:
+                line = Line(parse_conda(text).narrowed(specifier), reason or limit.reason)
             lines.setdefault(name, []).append(line)
         return lines
+
+
+def _reason_of(extra: Extra) -> str:
+    if extra.reason or not extra.brought_by:
+        return extra.reason
+    return f"for {extra.brought_by}"
 
 
 def _without_repeats(lines: list[Line]) -> tuple[Line, ...]:

@@ -122,7 +122,8 @@ def test_a_new_release_stays_out_of_the_lock_until_a_package_needs_it(envgen, mi
     assert (locked(report)["numpy"], "numpy<2,<1.27" in lines_of(report)[1]) == ("1.26.4", True)
     assert "numpy 1.26.4 is untested" in told(report)["unproven"]
     mirror.mode = "dead"
-    assert envgen.json("make", "--gpu", "rtx3080", "--pip", "eager", "--check")["findings"] == []
+    (checked,) = envgen.json("make", "--gpu", "rtx3080", "--pip", "eager", "--check")["environments"]
+    assert checked["status"] == "up to date"
 
 
 def test_the_limit_of_a_package_that_conda_brings_is_not_under_pip(envgen, mirror, table):

@@ -88,7 +88,7 @@ def test_torchaudio_is_never_asked_of_a_place_that_lacks_it(envgen, release, lin
 def test_torchaudio_never_stands_beside_a_build_for_another_cuda(envgen, platform):
     options = f"--gpu rtx5090 --torch 2.13 --platform {platform} --cuda 13.2"
     assert not [line for line in lines_of(make(envgen, options))[1] if "torchaudio" in line]
-    assert_refused(envgen, f"{options} --pip torchaudio", "package-conflict", ["torchaudio"])
+    assert_refused(envgen, f"{options} --pip torchaudio", "cuda-version-mismatch", ["--cuda 13.0"])
 
 
 def test_torch_1_10_on_windows_takes_the_variant_that_has_torchvision(envgen):
