@@ -177,11 +177,12 @@ def versions_on(uv: Uv, day: str, names: Iterable[str], constraints: Sequence[st
 
 def _refuse_undated(said: str) -> None:
     """uv passes over a file that has no date, as if it were too new."""
-    if undated := re.search(r"(\S+) is missing an upload date", said):
+    if files := re.findall(r"(\S+) is missing an upload date", said):
         raise EnvgenError(
             LockCode.NO_UPLOAD_DATES,
-            f"The index gives no upload date for {undated[1]}, so nothing can be chosen from it by date.",
+            f"The index gives no upload date for {files[0]}, so nothing can be chosen from it by date.",
             "Use an index or a mirror that gives dates, or ask for that package's exact version, or add --as-of none.",
+            about=sorted({requirement_name(re.split(r"-\d", file.strip("`"))[0]) for file in files}),
         )
 
 

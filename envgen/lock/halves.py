@@ -10,6 +10,7 @@ from envgen.lock.conda_half import solve_wishing, still_serving, wishes_to_keep
 from envgen.lock.conda_solver import CondaSolver
 from envgen.lock.errors import Conflict
 from envgen.lock.graph import python_among, reached, supplied_by
+from envgen.lock.hashing import with_hashes
 from envgen.lock.job import LockJob, Pins, Solution
 from envgen.lock.lockfile import Locked
 from envgen.lock.pip_half import PipHalf, PipResolver
@@ -39,7 +40,8 @@ class Halves:
 
     def solve(self) -> Solution:
         """Within the versions that the stack was tested with, as far as the request allows."""
-        return solve_within_tested(self.job, self.pins, self._solve_under, self.conda.scratch)
+        solution = solve_within_tested(self.job, self.pins, self._solve_under, self.conda.scratch)
+        return replace(solution, packages=with_hashes(solution.packages, self.pins.own, self.progress))
 
     def _solve_under(self, tested: Mapping[str, str]) -> Solution:
         # What one attempt has learnt need not hold under other limits.

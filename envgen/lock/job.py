@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from packaging.version import Version
 
+from envgen.host.indexes import Indexes
 from envgen.lock.lockfile import Locked
 from envgen.model.packages import Extra, Limit
 from envgen.model.platform import Platform
@@ -41,6 +42,15 @@ class Pins:
     freed: Collection[str] = ()  # Names among `own` that move as far as they can, whatever else that moves.
 
 
+@dataclass(frozen=True, repr=False)
+class Search:
+    """Where uv looks for packages. These addresses hold their credentials. A page lists the files of one package."""
+
+    indexes: Indexes
+    first_pages: Sequence[str] = ()  # Used instead of the indexes.
+    more_pages: Sequence[str] = ()  # Used beside them.
+
+
 @dataclass(frozen=True, kw_only=True)
 class LockJob:
     """One environment to solve. Python packages go by pip's names, unless a field says otherwise."""
@@ -55,6 +65,9 @@ class LockJob:
     indexes: Sequence[str]
     # Packages that must come from one index, which then supplies nothing else: its address, by package.
     own_indexes: Mapping[str, str] = field(default_factory=dict)
+    # For each framework whose maker has an index, the packages that are the maker's own.
+    makers: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    search: Search | None = None  # IndexChoice works it out from the three above and the user's settings.
     extras: Sequence[Extra]  # Those of `conda` and `pip` that the user asked for.
     limits: Mapping[str, Limit]  # They hold for whichever half supplies the package.
     # Upper limits such as "<2.6", up to which the stack was tested. They give way to what needs a newer version.
@@ -64,6 +77,8 @@ class LockJob:
     pip_name: Callable[[str], str]  # pip's name for a conda package.
     as_of: str | None = None  # A day, YYYY-MM-DD. Packages come from no later one.
     undated: Sequence[str] = ()  # The packages that envgen itself chose, to which `as_of` does not apply.
+    date_is_typed: bool = True  # Then an index with no upload dates is an error.
+    dateless: Sequence[str] = ()  # The packages for which the index gives no dates.
     stack_day: str = ""  # The day on which the newest of the frameworks' builds came out.
     groups: Mapping[str, Group] = field(default_factory=dict)  # By name, which becomes a category of the lock.
 
@@ -95,5 +110,7 @@ class Solution:
     unbuilt: list[Locked] = field(default_factory=list)
     # For each compiled package that was asked for and is locked as source, its next release that has a wheel.
     missed_wheels: dict[str, Locked] = field(default_factory=dict)
+    dateless: list[Locked] = field(default_factory=list)  # What could not be chosen by date, for lack of dates.
+    is_dateless: bool = False  # Nothing could.
     # What had to go above its `tested` limit, by pip's name.
     untested: dict[str, Locked] = field(default_factory=dict)

@@ -42,5 +42,5 @@ def answer_that_moves_nothing(ask: Callable[[Question], Answer], question: Quest
 
 def _is_among(packages: list[Locked], kept: Mapping[str, Locked], question: Question) -> bool:
     """The very same files, and not only their versions."""
-    files = {package.sha256 for package in kept.values()}
+    files = {package.sha256 for package in kept.values() if package.sha256}
     return all(package.sha256 in files for package in packages if package.name not in question.stand_ins)

@@ -72,7 +72,8 @@ class PipResolver:
     def _with_wheels(self, question: Question) -> list[Locked]:
         """Where a compiled package has stopped making wheels for this machine, its last one spares a compiler."""
         # Offline, uv would pass over an index that it has never read, and take its packages from the next one.
-        may_spare_the_index = self.trusts_its_cache and not self.job.indexes
+        search = self.job.search
+        may_spare_the_index = self.trusts_its_cache and search and not search.indexes.first
         kept = answer_that_moves_nothing(self.ask, question) if may_spare_the_index else None
         answer = kept or self.ask(question)
         settled = {package.name for package in question.preferred if package.is_source}

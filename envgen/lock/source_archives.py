@@ -10,9 +10,9 @@ from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 
+from envgen.host.addresses import expanded
 from envgen.host.network import Network, Unreachable
 from envgen.lock.lockfile import Locked
-from envgen.lock.secrets import expanded
 
 
 class _EggInfo(Distribution):
@@ -32,7 +32,7 @@ def stated_requirements(archive: Locked, network: Network) -> list[str] | None:
     """What setuptools noted when the author made the archive. None where there is no such note."""
     try:
         data = b"".join(network.chunks(expanded(archive.url), "pip"))
-        texts = _egg_info_in(data) if hashlib.sha256(data).hexdigest() == archive.sha256 else {}
+        texts = _egg_info_in(data) if archive.sha256 in ("", hashlib.sha256(data).hexdigest()) else {}
     except (Unreachable, tarfile.TarError, zipfile.BadZipFile):
         return None
     if "PKG-INFO" not in texts:

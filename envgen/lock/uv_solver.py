@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import tempfile
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -19,7 +20,8 @@ from envgen.host.indexes import search_order
 from envgen.host.process import attempt, last_words
 from envgen.host.uv import UvAccess, uv_access
 from envgen.lock.errors import Conflict
-from envgen.lock.job import LockJob
+from envgen.lock.index_pages import unreadable_index
+from envgen.lock.job import LockJob, Search
 from envgen.lock.lockfile import Locked
 from envgen.lock.secrets import shareable_url, without_settings_tokens
 from envgen.lock.wheel_tags import tag_ranks, uv_platform
@@ -109,11 +111,10 @@ class Uv:
             return result.read_text(encoding="utf-8"), finished.stderr
 
     def _access(self) -> AbstractContextManager[UvAccess]:
-        job = self.job
-        # Each package's own page, so that the index's stale copies of other packages are never seen.
-        pages = [f"{expanded(index)}/{name}/" for name, index in job.own_indexes.items()]
-        indexes = search_order([expanded(index) for index in job.indexes])
-        return uv_access(job.pip_addresses, indexes, more_pages=pages)
+        search = self.job.search or Search(search_order([expanded(index) for index in self.job.indexes]))
+        return uv_access(
+            self.job.pip_addresses, search.indexes, first_pages=search.first_pages, more_pages=search.more_pages
+        )
 
     def _options(self, question: Question) -> list[str]:
         command = ["--no-header", "--python", sys.executable, "--python-version", str(self.python)]
@@ -122,7 +123,7 @@ class Uv:
             command += ["--only-binary", ",".join(question.wheels_only)]
         if question.day:
             command += ["--exclude-newer", _end_of(question.day)]
-            for name, day in question.own_days.items():
+            for name, day in {**question.own_days, **dict.fromkeys(self.job.dateless)}.items():
                 command += ["--exclude-newer-package", f"{name}={_end_of(day) if day else 'false'}"]
         if question.oldest:
             command += ["--resolution", "lowest-direct"]
@@ -160,15 +161,17 @@ class Uv:
                 manager="pip", name=name, version=version, url=url, sha256=vcs["commit-id"], revision=revision
             )
         file = self._best_wheel(entry.get("wheels", [])) or entry.get("archive") or entry.get("sdist")
-        if not file or "sha256" not in file.get("hashes", {}):
-            message = f"The index has no file of {name} {version} for {self.job.platform} with a SHA-256 hash."
+        if not file:
+            message = f"The index has no file of {name} {version} for {self.job.platform}."
             raise EnvgenError(LockCode.LOCK_FAILED, message)
+        hashes = file.get("hashes", {})
         return Locked(
             manager="pip",
             name=name,
             version=version,
             url=self._url(file),
-            sha256=file["hashes"]["sha256"],
+            sha256=hashes.get("sha256", ""),  # See hashing.py.
+            md5="" if "sha256" in hashes else hashes.get("md5", ""),
             uploaded=str(file.get("upload-time", ""))[:10],
         )
 
@@ -189,6 +192,18 @@ class Uv:
         job = self.job
         direct = [address.removeprefix("git+") for address in job.pip_addresses]
         return shareable_url(without_settings_tokens(url), [*job.indexes, *job.own_indexes.values(), *direct])
+
+
+def best_file(job: LockJob, python: Version, requirement: str, page: str = "") -> Locked | None:
+    """The file that uv would take for one requirement alone: from that page of an index, or else from the job's."""
+    if page and job.search:
+        job = replace(job, search=replace(job.search, first_pages=[page]))
+    with tempfile.TemporaryDirectory(prefix="envgen-") as scratch:
+        try:
+            packages = Uv(job, python, Path(scratch)).ask(Question(requirements=[requirement], alone=True)).packages
+        except (Conflict, Unreadable):
+            return None
+    return packages[0] if packages else None
 
 
 def _text(lines: Iterable[str]) -> str:
@@ -228,6 +243,10 @@ def _failure(said: str) -> EnvgenError:
     unreadable = unreadable or re.search(r"Metadata for `([\w.-]+)` \(v([^)]+)\) could not be parsed", said)
     if unreadable:
         return Unreadable(unreadable[1], unreadable[2], said)
+    # uv takes a refusal for a package that is not there, and would blame the packages.
+    refused = re.search(r"index(?: URL)? \((\S+)\) (?:could not be queried|returned a)[^\n]*?(40[13] \w+)", said, re.I)
+    if refused:
+        return unreadable_index(refused[1], f"HTTP {refused[2]}")
     if "No solution found" in said:
         return Conflict("pip", said)
     return EnvgenError(LockCode.LOCK_FAILED, f"uv could not resolve the pip packages:\n{last_words(said)}")

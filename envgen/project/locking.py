@@ -9,11 +9,13 @@ from envgen.facts.matrix import Matrix
 from envgen.frameworks import FRAMEWORKS, evaluate
 from envgen.host.addresses import expanded
 from envgen.host.uv import uv_access
+from envgen.lock.dateless import solve_despite_missing_dates
 from envgen.lock.errors import Unserved
+from envgen.lock.index_choice import IndexChoice
 from envgen.lock.job import Alias, Group, LockJob, Pins, Solution
 from envgen.lock.locker import solve
 from envgen.lock.lockfile import Locked
-from envgen.lock.secrets import keeping_secret
+from envgen.lock.secrets import keeping_secret, without_settings_tokens
 from envgen.model import seal, wheel
 from envgen.model.build import Build, Source
 from envgen.model.codes import LockCode, RequestCode, StackCode
@@ -40,15 +42,15 @@ class Lock:
     packages: list[Locked] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     arrivals: list[Extra] = field(default_factory=list)
+    # The address of each package that environment.yml must name, or pip might take another from another index.
+    pip_files: dict[str, str] = field(default_factory=dict)
 
 
 def lock_plan(matrix: Matrix, plan: Plan, pins: Pins, progress: Callable[[str], None]) -> Lock:
     """Locks a plan, keeping as many of the pins as it can."""
     job = _job(matrix, plan)
-    with keeping_secret(job.pip_addresses), uv_access(map(expanded, job.pip_addresses)) as access:
-        access.require_git_servers()
     try:
-        solution = solve(job, pins, progress)
+        solution, pip_files = _solved(job, plan.choice.python, pins, progress)
     except Unserved as unserved:
         if shortage := shortage_behind(unserved, plan):
             return Lock(arrivals=[shortage])
@@ -56,14 +58,37 @@ def lock_plan(matrix: Matrix, plan: Plan, pins: Pins, progress: Callable[[str], 
     if arrivals := arrivals_in(plan, solution.packages) or arrivals_for_limits(plan, solution.packages):
         return Lock(arrivals=arrivals)
     findings = [*_judged(matrix, plan, solution.packages), *_later(plan, solution), *_untested(job, solution)]
-    findings += [*_unbuilt(solution), *_missed_wheels(plan, solution), *_unlocked_route(plan, solution)]
+    findings += [
+        *_dateless(plan, solution),
+        *_unbuilt(solution),
+        *_missed_wheels(plan, solution),
+        *_unlocked_route(plan, solution),
+    ]
     findings += [*unbuilt_kernels(plan, solution.packages), *unstated_needs(solution.packages)]
     packages = solution.packages + _runtime_entry(matrix, plan, solution.packages)
     header = render("conda-lock-header.j2", records=seal.record_lines(lock_records(plan)))
     from envgen.lock.conda_lock_api import lock_text  # The solve has imported it meanwhile.
 
     body = lock_text(plan.environment, job.platform.name, packages)
-    return Lock(text=seal.sealed(header + body), packages=packages, findings=findings)
+    return Lock(text=seal.sealed(header + body), packages=packages, findings=findings, pip_files=pip_files)
+
+
+def _solved(
+    job: LockJob, python: Version, pins: Pins, progress: Callable[[str], None]
+) -> tuple[Solution, dict[str, str]]:
+    """The solution with each package from the right index, and the files that environment.yml must name."""
+
+    def solve_one(job: LockJob) -> Solution:
+        return solve(job, pins, progress)
+
+    with keeping_secret([*job.indexes, *job.pip_addresses]):
+        with uv_access(map(expanded, job.pip_addresses)) as access:
+            access.require_git_servers()
+        choice = IndexChoice(job, pins)
+        solution = choice.solve(python, lambda job: solve_despite_missing_dates(job, python, solve_one))
+        # An address may have come over from a lock that an older envgen wrote with a token in it.
+        packages = [replace(package, url=without_settings_tokens(package.url)) for package in solution.packages]
+        return replace(solution, packages=packages), choice.files_for_pip(packages)
 
 
 def _job(matrix: Matrix, plan: Plan) -> LockJob:
@@ -80,6 +105,7 @@ def _job(matrix: Matrix, plan: Plan) -> LockJob:
         channels=contents.channels,
         indexes=plan.request.indexes,
         own_indexes=contents.own_indexes,
+        makers={name: (name, *facts.bundled) for name, facts in matrix.frameworks.items() if facts.index},
         extras=[extra for extra in extras_of(plan.request) if not _is_part_of_a_conda_build(matrix, plan, extra)],
         limits=limits_of(matrix, choice),
         aliases={name: alias for build in choice.builds for name, alias in _aliases(matrix, plan, build).items()},
@@ -132,6 +158,25 @@ def _later(plan: Plan, solution: Solution) -> Iterator[Finding]:
         names = listed(f"{package.name} {package.version}" for package in solution.later)
         message = f"Nothing from {plan.request.as_of} or before would do for these, so they are later: {names}."
         yield Finding(RequestCode.AFTER_THE_DATE, "note", message)
+
+
+def _dateless(plan: Plan, solution: Solution) -> Iterator[Finding]:
+    day = plan.request.as_of
+    if solution.is_dateless:
+        message = (
+            f"Your package index gives no upload dates, so the packages are not those of {day}. The lock has the "
+            f"newest that fit Python {plan.choice.python}, the framework and the project's requirements."
+        )
+        fix = (
+            'If the project fails with one, limit it, as in --pip "NAME<VERSION". Or lock on an index that gives dates.'
+        )
+        yield Finding(LockCode.NO_UPLOAD_DATES, "warning", message, fix)
+    elif solution.dateless:
+        names = listed(f"{package.name} {package.version}" for package in solution.dateless)
+        message = (
+            f"The index gives no upload dates for these, so they are the newest that fit, not those of {day}: {names}."
+        )
+        yield Finding(LockCode.NO_UPLOAD_DATES, "warning", message)
 
 
 def _untested(job: LockJob, solution: Solution) -> Iterator[Finding]:

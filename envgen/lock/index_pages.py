@@ -1,0 +1,105 @@
+"""Reads which files an index lists for a package. uv does not tell which index an answer came from."""
+
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from html.parser import HTMLParser
+from urllib.parse import unquote, urlsplit
+
+from packaging.utils import parse_sdist_filename, parse_wheel_filename
+from packaging.version import Version
+
+from envgen.host.network import Network, Unreachable
+from envgen.lock.lockfile import Locked
+from envgen.model.codes import LockCode
+from envgen.model.credentials import without_login
+from envgen.model.findings import EnvgenError
+
+AT_ONCE = 8
+
+
+@dataclass(frozen=True)
+class Page:
+    """It is empty where the index lacks the package."""
+
+    files: Mapping[str, str]  # The SHA-256 hash of each, where the index gives one.
+
+    def has(self, package: Locked) -> bool:
+        """Whether it lists that very file."""
+        return package.file in self.files and self.files[package.file] in ("", package.sha256)
+
+    @property
+    def versions(self) -> set[Version]:
+        versions = set()
+        for file in self.files:
+            try:
+                parts = parse_wheel_filename(file) if file.endswith(".whl") else parse_sdist_filename(file)
+            except ValueError:  # Such as an installer for Windows.
+                continue
+            versions.add(parts[1])
+        return versions
+
+
+class Pages:
+    """Asks for each page once."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[str, str], Page] = {}
+
+    def read(self, index: str, name: str, *, lacking: tuple[int, ...] = (404,)) -> Page:
+        """Raises where the index fails. `lacking` are the HTTP statuses by which it says that it lacks a package."""
+        if (index, name) not in self._known:
+            self._known[index, name] = Page(self._fetch(index, name, lacking))
+        return self._known[index, name]
+
+    def read_ahead(self, indexes: Iterable[str], names: Iterable[str]) -> None:
+        """Fetches many pages side by side, so that `read` finds them."""
+        names = list(names)
+        threads = ThreadPoolExecutor(AT_ONCE)
+        try:
+            for reading in [threads.submit(self.read, index, name) for index in indexes for name in names]:
+                reading.result()
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)  # One failure is enough.
+
+    @cached_property
+    def _network(self) -> Network:
+        return Network()
+
+    def _fetch(self, index: str, name: str, lacking: tuple[int, ...]) -> dict[str, str]:
+        if not index.startswith("http"):
+            return {}
+        headers = {"Accept": "text/html, application/vnd.pypi.simple.v1+json;q=0.5", "Accept-Encoding": "gzip"}
+        try:
+            with self._network.get(f"{index}/{name}/", "pip", headers) as reply:
+                if "json" in reply.headers.get("Content-Type", ""):
+                    return {file["filename"]: file["hashes"].get("sha256", "") for file in reply.json()["files"]}
+                links = _Links()
+                links.feed(reply.content.decode(errors="replace"))
+                return links.files
+        except Unreachable as error:
+            if error.status in lacking:
+                return {}
+            raise unreadable_index(index, str(error)) from None
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+            raise unreadable_index(index, f"its page for {name} is broken") from None
+
+
+def unreadable_index(index: str, reason: str) -> EnvgenError:
+    message = (
+        f"The index {without_login(index)} cannot be read: {reason}. "
+        "No other index is used in its place, because a package of the same name there could be anyone's."
+    )
+    return EnvgenError(LockCode.LOCK_FAILED, message, "Check your login, VPN and proxy, or stop using that index.")
+
+
+class _Links(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.files: dict[str, str] = {}
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if tag == "a" and (href := dict(attrs).get("href")):
+            address = urlsplit(href)
+            self.files[unquote(address.path.rpartition("/")[2])] = address.fragment.partition("sha256=")[2]
