@@ -24,7 +24,7 @@ def libdevice() -> bool:
 
 def ptxas() -> bool:
     program = shutil.which("ptxas")
-    assert program.startswith(sys.prefix), program
+    assert os.path.realpath(program).startswith(os.path.realpath(sys.prefix)), program
     with tempfile.TemporaryDirectory() as folder:
         source, cubin = os.path.join(folder, "nothing.ptx"), os.path.join(folder, "nothing.cubin")
         with open(source, "w") as file:
