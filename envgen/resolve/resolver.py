@@ -16,7 +16,7 @@ from envgen.model.stack import Choice, Stack
 from envgen.model.versions import minor, short, starts_with
 from envgen.resolve import candidates, extras, own_packages, toolkits
 from envgen.resolve.request import Request
-from envgen.resolve.shortages import Shortages
+from envgen.resolve.shortages import PYTHON, Shortages
 from envgen.resolve.tested import untested_extras
 from envgen.resolve.tested_lines import FOR_A_LIMIT
 from envgen.resolve.wishes import Wish, applies_here, extras_of, pip_name_of, wishes_of
@@ -36,8 +36,13 @@ class Resolver:
         self.target = self.request.target(matrix)
         self.shortages = Shortages.among(arrivals)
         packages = list(extras_of(request))
+        self._last_pythons: list[Version] = []  # The newest that each of some packages runs on.
         for arrival in arrivals:
-            if arrival not in self.shortages.specs and arrival.brought_by != FOR_A_LIMIT:
+            if arrival in self.shortages.specs or arrival.brought_by == FOR_A_LIMIT:
+                continue
+            if arrival.name == PYTHON:
+                self._last_pythons.append(Version(arrival.specifier.removeprefix("<=")))
+            else:
                 packages.append(arrival)
         self.extras = [extra for extra in packages if applies_here(matrix, request, extra)]
         self.wishes = wishes_of(matrix, request, self.extras)
@@ -67,6 +72,7 @@ class Resolver:
             self.extras,
             self.request.own_packages,
             self.shortages,
+            self._last_pythons,
         )
 
     @cached_property
@@ -208,8 +214,9 @@ class Resolver:
         return max((python for python in shared if python <= newest), default=shared[0])
 
     def _newest_pythons(self, builds: Builds) -> Iterator[Version]:
-        """The usual limit, the channel's, that of each companion whose wheels end early, and that of the day."""
+        """The usual limit, the channel's, that of each package whose wheels end early, and that of the day."""
         yield self.matrix.defaults.newest_python
+        yield from self._last_pythons
         if (python := self.shortages.newest_python) and any(build.source == Source.CONDA for build in builds):
             yield python
         asked = [pip_name_of(self.matrix, extra) for extra in self.extras]

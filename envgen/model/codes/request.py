@@ -19,7 +19,7 @@ class RequestCode(Code):
     LEFT_OUT = "bundled-left-out", "conda's build of a framework comes without the packages that are released with it"
     KERAS_BACKEND = "keras-backend", "Keras must be told which of the environment's frameworks to run on"
     MIXED_FLEET = "mixed-fleet", "No one release suits all of a team's machines"
-    HELD_BACK = "held-back", "One of a team's machines keeps all the others from a newer release"
+    HELD_BACK = "held-back", "A package, or one of a team's machines, keeps the framework from a newer release"
     NOT_JUDGED = "not-judged", "An extra package names a framework's build itself, so the rules cannot vouch for it"
     FRAMEWORK_ADDED = "framework-added", "An extra package brings a framework, and envgen chose its build"
     AFTER_THE_DATE = "after-the-date", "With `--as-of`, the card or the stack needs a release from after that day"
