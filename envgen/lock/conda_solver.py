@@ -15,7 +15,7 @@ from envgen.lock.errors import Conflict
 from envgen.lock.graph import reached
 from envgen.lock.job import LockJob
 from envgen.lock.lockfile import Locked
-from envgen.lock.secrets import shareable_url
+from envgen.lock.secrets import shareable_url, without_settings_tokens
 from envgen.model.codes import LockCode
 from envgen.model.findings import EnvgenError
 from envgen.model.specs import parse_conda
@@ -83,7 +83,7 @@ class CondaSolver:
                 continue
             own_names = {name for one in self._channels.listings([channel]) for name in one.names()} - harmless
             so_far = self._channels.listings(self._channel_names[: position + 1])
-            places = tuple(shareable_url(one.subdir.channel.base_url, self._channel_names) for one in so_far)
+            places = tuple(_shareable(one.subdir.channel.base_url, self._channel_names) for one in so_far)
             if any(p.name in own_names and not p.url.startswith(places) for p in packages):
                 return True
         return False
@@ -150,8 +150,12 @@ def _locked(record: RepoDataRecord, channels: Sequence[str]) -> Locked:
         manager="conda",
         name=record.name.normalized,
         version=str(record.version),
-        url=shareable_url(record.url, channels),
+        url=_shareable(record.url, channels),
         sha256=record.sha256.hex() if record.sha256 else "",
         md5=record.md5.hex() if record.md5 else "",
         depends=depends,
     )
+
+
+def _shareable(url: str, channels: Sequence[str]) -> str:
+    return shareable_url(without_settings_tokens(url), channels)

@@ -7,6 +7,7 @@ Nothing enters the cache before it has been read as repodata, and the server is 
 import contextlib
 import hashlib
 import json
+import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -19,6 +20,8 @@ from envgen.host.network import CHUNK_BYTES, Network, Unreachable, unreachable
 from envgen.model.credentials import without_login
 
 T = TypeVar("T")
+
+_LONGEST_DOWNLOAD_SECONDS = 3600  # A newer file may be one that another run is still writing.
 
 
 class Garbled(Unreachable):
@@ -104,16 +107,24 @@ class Subdir:
         if outdated:
             with contextlib.suppress(OSError):
                 outdated.unlink()
+        self._remove_leftovers()
         return result
 
+    def _remove_leftovers(self) -> None:
+        """Of runs that were killed, or that could not remove a file which another run was reading."""
+        current = {self._noted(note)[1] for note in self.cache.glob("*.note")}
+        for path in set(self.cache.glob("*.data")) - current:
+            with contextlib.suppress(OSError):
+                if time.time() - path.stat().st_mtime > _LONGEST_DOWNLOAD_SECONDS:
+                    path.unlink()
+
     def _opened(self, path: Path) -> SparseRepoData:
-        try:
-            repodata = SparseRepoData(self.channel, self.name, path)
+        with contextlib.suppress(OSError, ValueError), contextlib.ExitStack() as closing:
+            repodata = closing.enter_context(SparseRepoData(self.channel, self.name, path))
             # Any JSON passes for an empty channel, also {"error": "Please log in"}.
             if repodata.record_count() or _is_empty_repodata(json.loads(path.read_bytes())):
+                closing.pop_all()
                 return repodata
-        except (OSError, ValueError):
-            pass
         raise Garbled
 
 

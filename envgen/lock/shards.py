@@ -76,9 +76,9 @@ class Shards:
         return hashes, index["info"].get("base_url") or None, folder.rstrip("/")
 
     def _shard(self, name: str) -> bytes:
-        """A shard is named after its hash, so a cached one is never out of date."""
+        """The index has each shard's hash, so the server need not be asked whether a cached one is current."""
         digest = self.hashes[name]
-        kept = self.subdir.cache / f"{digest[:24]}.shard"
+        kept = self.subdir.cache / f"{hashlib.sha256(name.encode()).hexdigest()[:16]}.shard"
         with contextlib.suppress(OSError):
             data = kept.read_bytes()
             if hashlib.sha256(data).hexdigest() == digest:

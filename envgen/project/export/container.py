@@ -15,7 +15,7 @@ from envgen.lock.lockfile import MAIN, Locked
 from envgen.model import seal, wheel
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError, Finding
-from envgen.model.text import command_line, listed
+from envgen.model.text import listed, stored_command_line
 from envgen.project.export.layers import Layer, layers_of, secrets_in
 from envgen.project.export.micromamba import CHANNEL, tested_release
 from envgen.project.export.subject import Exported, Subject
@@ -48,7 +48,7 @@ def _recipe(subject: Subject, kind: str, template: str, usual_name: str) -> Expo
         driver=promised_driver(subject.folder.environment or ""),
         file=subject.output.name if subject.output else usual_name,
         context=subject.way_to(context),
-        again=command_line("envgen", "export", folder, "--format", kind, *groups),
+        again=stored_command_line("envgen", "export", folder, "--format", kind, *groups),
         base=base,
         processor=subject.platform.processors[-1],  # Its other name, which is the one that images go by.
         micromamba=Layer("micromamba, which installs conda's packages", "conda", [micromamba]),
