@@ -36,7 +36,7 @@ def add_bounds(listing: Listing, code: Code) -> None:
 
 def bounds_of_steps(code: Code) -> list[Bound]:
     """Code that also takes five values anywhere has a wrapper of its own, or allows for both."""
-    short_steps = known_packages().short_steps
+    short_steps = known_packages().gym.short_steps
     line = code.steps.get(4)
     if not line or 5 in code.steps or not set(code.gyms) <= short_steps.keys():
         return []

@@ -39,6 +39,7 @@ class Use:
 @dataclass
 class Code:
     uses: list[Use] = field(default_factory=list)
+    imported: set[str] = field(default_factory=set)  # Each part of each name that any file imports.
     notebooks: list[Listing] = field(default_factory=list)  # What each one installs and states.
     pythons: dict[str, Evidence] = field(default_factory=dict)  # Each that its syntax or its names need at least.
     gyms: list[str] = field(default_factory=list)  # The modules that it asks for simulations,
@@ -77,9 +78,10 @@ class _CodeReader:
                 lines = dict(enumerate(text.split("\n"), 1))
                 self._scan(path, scanner, text, None)
         except (EnvgenError, OSError) as error:
-            self.unparsed.append(Evidence(str(path), 1, str(error).removeprefix(f"{path}: ")))
+            self.unparsed.append(Evidence(str(path), 1, quoted(str(error).removeprefix(f"{path}: "))))
             return
         self.assigned |= scanner.assigned
+        self.code.imported |= scanner.imported
 
         def evidence(line: int) -> Evidence:
             return Evidence(str(path), line, quoted(lines.get(line, "")))
@@ -107,17 +109,14 @@ class _CodeReader:
                 and not self.assigned.intersection(prefixes(name)[:-1])
             ):
                 self.code.uses.append(use)
-        makers = [use for use in self.code.uses if use.name in known_packages().gym_makers and not use.guarded]
+        makers = [use for use in self.code.uses if use.name in known_packages().gym.makers and not use.guarded]
         if makers:
             self.code.gyms = sorted({use.module for use in makers})
             self.code.simulations = {
                 name: line for name, line in self.simulations.items() if name not in self.own_simulations
             }
         if self.python_2:
-            message = (
-                f"{len(self.python_2)} file(s) hold Python 2, and will not run until they are converted: envgen makes "
-                "environments with Python 3. Their imports were read line by line."
-            )
+            message = f"{len(self.python_2)} file(s) are Python 2, and will not run until you convert them to Python 3."
             self.code.findings.append(Finding(SourceCode.PYTHON_2, "warning", message, evidence=tuple(self.python_2)))
         if self.unparsed:
             message = f"{len(self.unparsed)} file(s) cannot be parsed, so what they need may be missing."

@@ -9,13 +9,16 @@ from pathlib import Path
 
 from envgen.facts.matrix import Matrix
 from envgen.model.codes import SourceCode
+from envgen.model.credentials import HIDDEN, without_credentials
 from envgen.model.findings import EnvgenError, Evidence
-from envgen.model.text import shortened
 from envgen.sources.entries import MAX_LINE, conda_entry, pip_entry
 from envgen.sources.listing import Address, Entry, LeftOut, Listing
+from envgen.sources.references import is_public_conda_build, is_remote, reference_to, split_location
 
 MAX_ENTRIES = 10_000
 QUOTED_CHARACTERS = 200
+_PATH_OR_ARCHIVE = re.compile(r"\.|\S*[/\\]|\S+\.(tar\.gz|zip)$")
+_PROXY = re.compile(r"(--proxy[= ])\S+")
 
 
 @dataclass(kw_only=True)
@@ -26,8 +29,8 @@ class Document:
     path: Path
     text: str
     listing: Listing
+    root: Path  # The project's directory, which nothing may lead out of.
     wanted_platform: str | None = None  # Chooses among the platforms of a lock.
-    root: Path | None = None  # The directory that is being read, which nothing may lead out of.
     neighbours: frozenset[Path] = frozenset()  # Files of that directory that are judged by themselves.
     includers: tuple[Path, ...] = ()
     included: set[tuple[Path, bool]] = field(default_factory=set)
@@ -67,13 +70,35 @@ class Document:
             listing.entries.append(replace(entry, constraint=entry.constraint or self.constraint))
         if entry and "://" in entry.url and not entry.url.startswith("file:"):
             listing.addresses.append(Address("address", entry.url, evidence))
-        self.refuse_past_limit(len(listing.entries) + len(listing.optional) + len(listing.skipped))
+        if entry and entry.url and not is_remote(entry.url) and not is_public_conda_build(entry):
+            listing.references.append(reference_to(entry.url, entry.name, evidence, self.root, is_required=False))
+        self.refuse_past_limit()
 
     def add_pip(self, text: str, evidence: Evidence, group: str = "") -> None:
         entry = pip_entry(text, evidence)
-        if not entry and (address := re.search(r"[\w+]+://\S+", text[:MAX_LINE])):
-            self.listing.addresses.append(Address("address", address[0], evidence))
-        self.add(entry, evidence, group)
+        named = re.fullmatch(r"(\w[\w.-]*)(?:\[.*?])? *@ *(\S.*)", text[:MAX_LINE])
+        if not entry and named and not text.startswith("git@"):
+            self.add_location(named[2], evidence, named[1], group)
+        elif not entry and _PATH_OR_ARCHIVE.match(text[:MAX_LINE]):
+            self.add_location(text, evidence, group=group)
+        else:
+            self.add(entry, evidence, group)
+
+    def add_location(self, location: str, evidence: Evidence, name: str = "", group: str = "") -> None:
+        """Takes a path or an address that is no requirement in pip's syntax."""
+        if len(location) > MAX_LINE:
+            location = quoted(location)
+        if split_location(location)[0] in (".", "./"):
+            self.leave_out("the project itself", name or location, evidence)
+            return
+        if "://" in location and not location.startswith("file:"):
+            self.listing.addresses.append(Address("address", location, evidence))
+        self.listing.references.append(reference_to(location, name, evidence, self.root, is_required=not group))
+        self.add(None, evidence)
+
+    def add_address(self, address: Address) -> None:
+        self.listing.addresses.append(address)
+        self.refuse_past_limit()
 
     def add_conda(self, text: str, evidence: Evidence, group: str = "") -> None:
         self.add(conda_entry(self.matrix, text, evidence), evidence, group)
@@ -83,11 +108,15 @@ class Document:
         entry = pip_entry(f"python{specifier.strip()}", evidence)
         self.add(replace(entry, manager="conda") if entry and entry.name == "python" else None, evidence)
 
-    def leave_out(self, reason: str, what: str, evidence: Evidence) -> None:
-        self.listing.left_out.append(LeftOut(reason, what, (evidence,)))
+    def leave_out(self, reason: str, what: str, evidence: Evidence, *, is_package: bool = False) -> None:
+        self.listing.left_out.append(LeftOut(reason, what, (evidence,), is_package))
+        self.refuse_past_limit()
 
-    def refuse_past_limit(self, entries: int) -> None:
-        if entries > MAX_ENTRIES:
+    def refuse_past_limit(self, coming: int = 0) -> None:
+        """Raises if the listing has too many lines of one kind, or a list of that length is about to be read."""
+        listing = self.listing
+        entries = len(listing.entries) + len(listing.optional) + len(listing.skipped)
+        if max(coming, entries, len(listing.addresses), len(listing.left_out)) > MAX_ENTRIES:
             message = f"{self.listing.source} has more than the limit of {MAX_ENTRIES} entries."
             raise EnvgenError(SourceCode.FILE_TOO_LARGE, message)
 
@@ -102,9 +131,13 @@ class Document:
 
 
 def quoted(line: str) -> str:
-    """As much of a line as a finding shows."""
+    """As much of a line as a finding shows, without passwords."""
     line = line.strip()
-    return line if len(line) <= QUOTED_CHARACTERS else shortened(line, QUOTED_CHARACTERS)
+    hidden = _PROXY.sub(rf"\1{HIDDEN}", without_credentials(line[:MAX_LINE]))
+    if len(line) < MAX_LINE // 2 and len(hidden) <= QUOTED_CHARACTERS:
+        return hidden
+    # A login is recognised only by the @ at its end, which a long token may have pushed out of sight.
+    return re.sub(r"://[^/\s]*:\S*$|://[^/\s]*$", "://", hidden[:QUOTED_CHARACTERS])
 
 
 def logical_lines(text: str) -> Iterator[tuple[int, str]]:

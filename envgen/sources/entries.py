@@ -11,7 +11,6 @@ from envgen.facts.matrix import Matrix
 from envgen.model.findings import Evidence
 from envgen.model.specs import parse_conda
 from envgen.model.versions import requirement_name, version_or_none
-from envgen.sources.known import known_packages
 from envgen.sources.listing import Entry
 
 MAX_LINE = 2000
@@ -23,7 +22,7 @@ _CONDA_FILE = re.compile(
 )
 _WHEEL = re.compile(r"(?P<name>\w[\w.]*)-(?P<version>\d[\w.!+]*)-[\w.-]+\.whl")
 _EGG = re.compile(r"(?P<url>\w+(?:\+\w+)?://[^#\s]+)#egg=(?P<name>[\w.-]+)(?P<extras>\[[\w,.-]*\])?(?:&(?P<more>\S+))?")
-_REPOSITORY = re.compile(r"git\+\w+://[^/\s]+/(?:[^#@/\s]+/)*(?P<name>\w[\w.-]*?)(?:\.git)?/?(?P<revision>@[\w./-]+)?")
+_REPOSITORY = re.compile(r"git\+\w+://[^/\s]+/(?:[^#@/\s]+/)*(?P<name>\w[\w.-]*?)(?:\.git)?/?(?:@[\w./-]+)?")
 _NUMBER = re.compile(r"[\d.]+")  # A version that has lost its operator, as in `pip install torch 1.7`.
 # The name of a file, but for the few packages that are called like one.
 _ARCHIVE = re.compile(r"(?!ruamel\.|discord\.|web\.|dbus\.)[\w.-]+\.(tar\.gz|zip|txt|py|ya?ml)")
@@ -74,15 +73,16 @@ def conda_entry(matrix: Matrix, text: str, evidence: Evidence) -> Entry | None:
 
 def pip_entry(text: str, evidence: Evidence) -> Entry | None:
     """A requirement, a wheel's file, or the address of a repository."""
-    if len(text) > MAX_LINE or _ARCHIVE.fullmatch(text) or _NUMBER.fullmatch(text):
+    if len(text) > MAX_LINE or _ARCHIVE.fullmatch(text) or _NUMBER.fullmatch(text) or text.startswith("git@"):
         return None
     if wheel := _wheel_entry(text, evidence):
         return wheel
     if egg := _EGG.fullmatch(text):
         fragment = f"#{egg['more']}" if egg["more"] else ""
         text = f"{egg['name']}{egg['extras'] or ''} @ {egg['url']}{fragment}"
-    elif name := _name_of_repository(text):
-        text = f"{name} @ {text}"
+    elif repository := _REPOSITORY.fullmatch(text):
+        # The package is most likely called like its repository. If it is not, locking says so.
+        text = f"{requirement_name(repository['name'])} @ {text}"
     try:
         requirement = Requirement(text)
     except (InvalidRequirement, RecursionError):
@@ -97,16 +97,6 @@ def pip_entry(text: str, evidence: Evidence) -> Entry | None:
         marker=requirement.marker,
         evidence=(evidence,),
     )
-
-
-def _name_of_repository(address: str) -> str:
-    """The package that a git address without a name most likely holds. If it holds another, locking says so."""
-    repository = _REPOSITORY.fullmatch(address)
-    if not repository:
-        return ""
-    name, known = requirement_name(repository["name"]), known_packages()
-    # Without a revision it means the newest, and then the index's release of the code's day is nearer than today's.
-    return "" if name in known.distributions and not repository["revision"] else name
 
 
 def _wheel_entry(text: str, evidence: Evidence) -> Entry | None:

@@ -1,35 +1,28 @@
 """Reads one file that describes an environment, whatever its format."""
 
+import os
 import re
 from collections import Counter
 from pathlib import Path
 
-from envgen.facts.matrix import Matrix, load_matrix
+from envgen.facts.matrix import Matrix
 from envgen.host.reading import read_pasted, read_text, refuse_conflict_markers
 from envgen.model import seal
 from envgen.model.codes import SourceCode
 from envgen.model.findings import EnvgenError
-from envgen.model.platform import Platform
 from envgen.sources.document import Document
 from envgen.sources.formats import README, REQUIREMENTS, Format, format_by_name, format_of
 from envgen.sources.listing import Listing
-from envgen.sources.markers import keep_what_applies
+from envgen.sources.references import is_inside
 
 MAX_BOUNDS = 100
+MAX_ITEMS = 150_000  # A lock of 500 packages for five platforms has about a third of this.
 WHAT_IS_READ = (
     "envgen reads requirements.txt, environment.yml, pyproject.toml, setup.cfg, setup.py, Pipfile, their lockfiles, "
     "a Dockerfile, install.sh, a README, .py and .ipynb files, and the output of `conda list`."
 )
+_FOLDER_OF_LISTS = re.compile(r"req(uirement)?s|env(ironment)?s?|deps|conda|docker")
 _PYTHON_STATEMENT = re.compile(r"^[ \t]*(import \w|from [\w.]+ import |def \w+\(|class \w+[(:])", re.MULTILINE)
-
-
-def read_listing(matrix: Matrix, path: Path, wanted_platform: str | None) -> Listing:
-    """What a file lists. `wanted_platform` only chooses among the platforms of a lock."""
-    listing, _ = read_file(matrix, path, wanted_platform)
-    if not listing.entries:
-        message = f"{path} lists no package. {WHAT_IS_READ}"
-        raise EnvgenError(SourceCode.BAD_FILE, message, "For a log, use: envgen doctor FILE", after=listing.findings)
-    return listing
 
 
 def read_file(
@@ -39,8 +32,10 @@ def read_file(
     root: Path | None = None,
     neighbours: frozenset[Path] = frozenset(),
 ) -> tuple[Listing, Format]:
-    """As `read_listing`, but the file may list nothing. `root` and `neighbours` are those of a Document."""
+    """What a file lists, and its format. The other arguments are those of a Document."""
+    root = root or _project_of(path)
     text = read_text(path) if format_by_name(path) is README else _pasted_unless_code(path)
+    _refuse_too_many_items(path, text)
     file_format = format_of(path, text)
     if file_format is not README:
         refuse_conflict_markers(path, text)
@@ -64,10 +59,23 @@ def read_file(
     return listing, file_format
 
 
-def apply_markers(listing: Listing, platform: Platform | str) -> None:
-    """Drops the entries that pip would pass over there. What depends on an unknown Python stays."""
-    row = load_matrix().platforms[platform] if isinstance(platform, str) else platform
-    keep_what_applies(listing, row, listing.python)
+def _project_of(file: Path) -> Path:
+    """The directory that the includes of a file which is named alone may not lead out of."""
+    directory = Path(os.path.abspath(file)).parent  # noqa: PTH100
+    checkout = next((folder for folder in (directory, *directory.parents) if (folder / ".git").exists()), None)
+    if checkout and checkout != Path.home():
+        if file.is_file() and not is_inside(file, checkout):
+            message = f"{file} is a link that leads out of its repository, so it was not read."
+            raise EnvgenError(SourceCode.BAD_FILE, message, "If you mean the file that it leads to, name that file.")
+        return checkout
+    return directory.parent if _FOLDER_OF_LISTS.fullmatch(directory.name) else directory
+
+
+def _refuse_too_many_items(path: Path, text: str) -> None:
+    """A parser takes up to a kilobyte for each item, so they are counted first."""
+    if sum(map(text.count, "\n,[{")) > MAX_ITEMS:
+        message = f"{path} has more than the limit of {MAX_ITEMS} lines and items."
+        raise EnvgenError(SourceCode.FILE_TOO_LARGE, message)
 
 
 def _pasted_unless_code(path: Path) -> str:

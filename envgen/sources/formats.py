@@ -3,30 +3,17 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import IntEnum
 from pathlib import Path
 
 from envgen.sources.document import Document
+from envgen.sources.listing import Strength
 from envgen.sources.readers.conda_yaml import read_yaml
-from envgen.sources.readers.dockerfile import read_dockerfile
 from envgen.sources.readers.lockfiles import read_pipfile_lock, read_toml_lock
 from envgen.sources.readers.pyproject import read_pipfile, read_pixi, read_pyproject
 from envgen.sources.readers.readme import read_readme
 from envgen.sources.readers.requirements import read_requirements
-from envgen.sources.readers.script import read_script
 from envgen.sources.readers.setup_files import read_setup_cfg, read_setup_py
-
-
-class Strength(IntEnum):
-    """Where two files disagree, the one that is nearer to what really ran wins."""
-
-    NOTEBOOK = 1
-    README = 2
-    IMAGE = 3
-    PACKAGE = 4
-    ENVIRONMENT = 5
-    LOCK = 6
-    SYNTAX = 7
+from envgen.sources.readers.shell import read_dockerfile, read_script
 
 
 @dataclass(frozen=True)

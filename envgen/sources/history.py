@@ -1,6 +1,7 @@
-"""The day on which a directory's code was last worked on, by its git history."""
+"""The date on which a directory's code was last worked on, by its git history."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
@@ -51,6 +52,26 @@ def last_change_of(directory: Path, file: Path) -> date | None:
     listed = _git(directory, "rev-list", "--max-count=1", "--format=%at", "HEAD", "--", f":(literal){file.resolve()}")
     seconds = re.search(r"^\d{1,10}$", listed, re.MULTILINE)
     return datetime.fromtimestamp(int(seconds[0]), UTC).date() if seconds else None
+
+
+def last_raised_version(directory: Path, lists: Iterable[Path], code: Commit) -> Commit | None:
+    """The last commit within a year after the code's in which a person set a version in one of the lists."""
+    files = [f":(literal){file.resolve()}" for file in lists]
+    if not files:
+        return None
+    since = (f"--max-count={MOST_COMMITS}", "--no-merges", "--format=%H %at %an", f"{code.name}..HEAD")
+    listed = _git(directory, "rev-list", *since, "--", *files)
+    candidates = []
+    for name, seconds, author in re.findall(r"^([0-9a-f]+) (\d{1,10}) (.*)$", listed, re.MULTILINE):
+        day = datetime.fromtimestamp(int(seconds), UTC).date()
+        # A bot raises versions without running the code.
+        if code.day < day <= code.day + LONG_SILENCE and not re.search(r"bot\b", author, re.IGNORECASE):
+            candidates.append(Commit(name, day, has_parent=True))
+    for commit in candidates[:FEW_COMMITS]:
+        patch = _git(directory, "diff-tree", "-p", "--no-ext-diff", "--no-textconv", commit.name, "--", *files)
+        if re.search(r"^\+.*[>=^~] ?[\"']?\d", patch, re.MULTILINE):
+            return commit
+    return None
 
 
 def _count_late_touches(directory: Path, commits: list[Commit]) -> int:

@@ -1,6 +1,7 @@
 """From the code's imports to the distributions that give them, by the table in packages.toml."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from envgen.model.codes import SourceCode
 from envgen.model.findings import Evidence, Finding
@@ -31,6 +32,7 @@ def add_imports(listing: Listing, uses: list[Use]) -> dict[str, Use]:
     """Adds what is imported and not listed. Returns the modules that nobody is known to give."""
     known = known_packages()
     listed = {same_package(entry.name) for entry in listing.find(["*"])}
+    listed |= _require_references(listing, uses, listed)
     unknown: dict[str, Use] = {}
     # A name such as cv2.imshow chooses among its module's distributions, so those come first.
     for use in sorted(_needed(uses), key=lambda use: len(distributions_for(use)) < 2):
@@ -45,9 +47,27 @@ def add_imports(listing: Listing, uses: list[Use]) -> dict[str, Use]:
     return unknown
 
 
+def _require_references(listing: Listing, uses: list[Use], listed: set[str]) -> set[str]:
+    """Marks the direct references that the code or a list needs. Returns the names that no index may give."""
+    unknown = {use.module for use in _needed(uses)} - known_packages().modules.keys()
+    imported = set(map(same_package, distributions_imported(uses))) - listed
+    plain = {same_package(entry.name) for entry in listing.find(["*"]) if not entry.url}
+    reserved = set()
+    for index, reference in enumerate(listing.references):
+        names = set(map(same_package, reference.names))
+        reserved |= names
+        is_named_so = any(is_named_after(name, module) for name in names - listed for module in unknown)
+        is_listed = any(not known_packages().is_well_known(name) for name in names & plain)
+        if names & imported or is_named_so or is_listed:
+            listing.references[index] = replace(reference, is_required=True)
+            imported -= names  # The first reference to a package is enough.
+    return reserved
+
+
 def add_simulators(listing: Listing, simulations: Mapping[str, Evidence]) -> None:
     """Adds what gym will import to make them, and warns of those that take more than a lock can bring."""
     listed = {same_package(entry.name) for entry in listing.find(["*"])}
+    listed.update(same_package(name) for reference in listing.references for name in reference.names)
     by_hand: dict[str, list[str]] = {}
     for name, line in simulations.items():
         simulator = known_packages().simulator_of(name)
@@ -57,7 +77,7 @@ def add_simulators(listing: Listing, simulations: Mapping[str, Evidence]) -> Non
             by_hand.setdefault(simulator.by_hand, []).append(name)
         _add_unlisted(listing, listed, simulator.packages, line)
     for fix, names in by_hand.items():
-        message = f"The code names {first_of(names)}, for which gym may need more than this lock can bring."
+        message = f"The code names {first_of(names)}, for which gym may need software that envgen cannot install."
         listing.findings.append(Finding(SourceCode.BY_HAND, "warning", message, fix, (simulations[names[0]],)))
 
 

@@ -37,43 +37,58 @@ class Simulator:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Gym:
+    """How code asks gym for a simulation, and what that takes."""
+
+    makers: list[str]
+    short_steps: dict[str, str]
+    simulators: list[Simulator]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Words:
+    """What names mean in lists, READMEs, images and notebooks."""
+
+    tools: list[str]
+    only_from_conda: list[str]
+    used_unseen: list[str]
+    freeze_signs: list[str]
+    spoken: dict[str, str]
+    images: dict[str, str]
+    magics: dict[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wheels:
+    """For which Pythons some compiled libraries have wheels, so that a Python can be chosen with no network."""
+
+    pythons: list[str]
+    first: dict[str, list[str]]
+    last: dict[str, dict[str, str]]
+
+    def first_for(self, package: str, python: Version) -> str | None:
+        """Its first release with a wheel for that Python. One that is newer than the table counts as its last."""
+        older = [index for index, column in enumerate(self.pythons) if minor(Version(column)) <= minor(python)]
+        return self.first[package][older[-1]] if older and package in self.first else None
+
+
+@dataclass(frozen=True, kw_only=True)
 class KnownPackages:
     """packages.toml explains each key."""
 
     modules: dict[str, list[str]]
     provided: list[str]
-    tools: list[str]
-    only_from_conda: list[str]
-    used_unseen: list[str]
-    freeze_signs: list[str]
-    selectors: list[str]
-    add_ons: list[str]
-    built_by_conda: list[str]
-    optional_kernels: list[str]
-    channels: list[str]
-    followers: dict[str, list[str]]
-    cuda_selectors: list[str]
-    made_for: dict[str, dict[str, dict[str, str]]]
-    wheel_pythons: list[str]
-    first_wheels: dict[str, list[str]]
-    last_wheels: dict[str, dict[str, str]]
-    floors: dict[str, dict[str, str]]
-    stand_ins: dict[str, StandIn]
-    gym_makers: list[str]
-    simulators: list[Simulator]
-    by_hand: dict[str, str]
+    renamed: dict[str, str]
     by_use: dict[str, str]
     bounds: dict[str, str]
-    short_steps: dict[str, str]
-    self_contained: dict[str, str]
     first_pythons: dict[str, str]
-    forgotten_bounds: dict[str, dict[str, str]]
+    stand_ins: dict[str, StandIn]
+    optional_kernels: list[str]
     unstated_needs: dict[str, list[str]]
-    renamed: dict[str, str]
-    spoken: dict[str, str]
-    images: dict[str, str]
-    magics: dict[str, str]
     system: dict[str, dict[str, list[str]]]
+    gym: Gym
+    words: Words
+    wheels: Wheels
 
     @cached_property
     def distributions(self) -> frozenset[str]:
@@ -84,26 +99,28 @@ class KnownPackages:
         """For each distribution that gives the same module as another, the one that is installed by default."""
         return {name: names[0] for names in self.modules.values() for name in names[1:]}
 
-    def first_wheel(self, package: str, python: Version) -> str | None:
-        """Its first release with a wheel for that Python. One that is newer than the table counts as its last."""
-        older = [index for index, column in enumerate(self.wheel_pythons) if minor(Version(column)) <= minor(python)]
-        return self.first_wheels[package][older[-1]] if older and package in self.first_wheels else None
+    def is_well_known(self, package: str) -> bool:
+        """Whether the public index's package of that name is known to be the one that people mean."""
+        words = self.words
+        if package in self.distributions or package in self.renamed or package in words.only_from_conda:
+            return True
+        return package in words.freeze_signs or package in words.used_unseen or package in words.tools
 
     def has_wheel(self, package: str, specifier: SpecifierSet, python: Version) -> bool:
         """False where it is known that none of those releases has one for that Python."""
-        first = self.first_wheel(package, python)
+        first = self.wheels.first_for(package, python)
         return not first or can_meet(specifier, f">={first}")
 
     def runs_on(self, package: str, specifier: SpecifierSet, python: Version) -> bool:
         """False where it is known that all of those releases are too old or too new for that Python."""
-        last = self.last_wheels.get(package, {}).get(short(python))
+        last = self.wheels.last.get(package, {}).get(short(python))
         return self.has_wheel(package, specifier & (f"<={last}" if last else ""), python)
 
     def has_optional_kernels(self, package: str, version: str) -> bool:
         return any(is_met(releases, package, version) for releases in self.optional_kernels)
 
     def simulator_of(self, simulation: str) -> Simulator | None:
-        return next((one for one in self.simulators if re.fullmatch(one.names, simulation)), None)
+        return next((one for one in self.gym.simulators if re.fullmatch(one.names, simulation)), None)
 
     def module_of(self, dotted: str) -> str:
         """The part of a name that one distribution gives: `google.protobuf`, or else the first."""
@@ -117,9 +134,11 @@ class KnownPackages:
 def known_packages() -> KnownPackages:
     data = tomllib.loads(Path(__file__).with_name("packages.toml").read_text(encoding="utf-8"))
     by_name = {name.replace("-", "_"): [name] for name in data.pop("same_name").split()}
-    stand_ins = {name: StandIn(**table) for name, table in data.pop("stand_ins").items()}
-    simulators = [Simulator(**table) for table in data.pop("simulators")]
-    return KnownPackages(modules=by_name | data.pop("modules"), stand_ins=stand_ins, simulators=simulators, **data)
+    data["modules"] = by_name | data["modules"]
+    data["stand_ins"] = {name: StandIn(**table) for name, table in data["stand_ins"].items()}
+    data["gym"]["simulators"] = [Simulator(**table) for table in data["gym"]["simulators"]]
+    data.update(gym=Gym(**data["gym"]), words=Words(**data["words"]), wheels=Wheels(**data["wheels"]))
+    return KnownPackages(**data)
 
 
 @cache

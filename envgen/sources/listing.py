@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from enum import IntEnum
+from pathlib import Path
 from typing import Literal
 
 from packaging.markers import Marker
@@ -16,6 +18,18 @@ Kind = Literal["environment", "requirements", "lock", "installed"]
 
 # A hand-written file may fix a build or two. One that fixes more was written by `conda env export`.
 _MOST_BUILDS_BY_HAND = 2
+
+
+class Strength(IntEnum):
+    """Where two files disagree, the one that is nearer to what really ran wins."""
+
+    NOTEBOOK = 1
+    README = 2
+    IMAGE = 3
+    PACKAGE = 4
+    ENVIRONMENT = 5
+    LOCK = 6
+    SYNTAX = 7
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,12 +47,21 @@ class Entry:
     marker: Marker | None = None
     constraint: bool = False  # It limits the package, but does not ask for it.
     stated: bool = False  # A sentence or an image tells of it, and no line installs it.
-    advised: bool = False  # It is from a README or a notebook, and not from a list that is meant to be installed.
+    strength: Strength = Strength.ENVIRONMENT  # Of its file.
     imported: bool = False  # Nothing lists it, but the code imports it.
     needed_for: str = ""  # What in the code sets this bound, where no list does.
-    exported: bool = False  # It is from an export or a lock among the files of a directory.
     group: str = ""  # The extra or group that it belongs to, if it is optional.
     evidence: tuple[Evidence, ...] = ()
+
+    @property
+    def advised(self) -> bool:
+        """Whether it is from a README, a script or a notebook."""
+        return self.strength < Strength.IMAGE
+
+    @property
+    def is_remark(self) -> bool:
+        """Whether it is from one of those or from a Dockerfile, which go out of date sooner than a list."""
+        return self.strength < Strength.PACKAGE
 
     @property
     def version(self) -> Version | None:
@@ -65,6 +88,23 @@ class Address:
     kind: Literal["index", "channel", "page of links", "address", "image"]
     value: str
     evidence: Evidence
+    packages: tuple[str, ...] = ()  # Those that it is given for. Empty where it is for its whole file.
+    is_only_source: bool = False  # Those packages may come from nowhere else.
+
+
+@dataclass(frozen=True, kw_only=True)
+class DirectReference:
+    """A package that the project takes from a path, a submodule or an address without a name.
+
+    The same name on an index may be a stranger's package, so it is never asked for there.
+    """
+
+    location: str  # As it is written.
+    names: frozenset[str]  # What the package may be called.
+    evidence: Evidence
+    directory: Path | None = None  # Where it is a directory inside the project that pip can install.
+    extras: str = ""  # As in [plots].
+    is_required: bool = True  # Otherwise it is needed only if the code imports it, or an entry has its location.
 
 
 @dataclass(frozen=True)
@@ -74,6 +114,7 @@ class LeftOut:
     reason: str
     what: str
     evidence: tuple[Evidence, ...] = ()
+    is_package: bool = False  # Otherwise it is a file, an option or the like, which few users need to hear of.
 
 
 @dataclass(kw_only=True)
@@ -85,6 +126,7 @@ class Listing:
     entries: list[Entry] = field(default_factory=list)
     optional: list[Entry] = field(default_factory=list)  # Of extras and groups.
     addresses: list[Address] = field(default_factory=list)
+    references: list[DirectReference] = field(default_factory=list)  # Beside their lines in those.
     left_out: list[LeftOut] = field(default_factory=list)
     skipped: list[Evidence] = field(default_factory=list)  # Lines that name no package that an index has.
     downloaded: list[str] = field(default_factory=list)  # Modules that a notebook fetches as it runs.

@@ -3,12 +3,13 @@
 import re
 from pathlib import Path
 
-from envgen.sources.formats import CONDA_YAML, README, Format, Strength, format_by_name
+from envgen.sources.formats import CONDA_YAML, README, Format, format_by_name
+from envgen.sources.listing import Strength
 from envgen.sources.tree import Tree
 
 MAX_LISTS = 50
 _FOR_OTHER_WORK = re.compile(
-    r"dev|develop|development|docs?|tests?|testing|lint|linting|ci|style|typing|build|optional"
+    r"dev|develop|development|docs?|readthedocs|tests?|testing|lint|linting|ci|style|typing|build|optional"
 )
 _FOR_OTHER_MACHINES = re.compile(r"cpu|tpu|rocm|amd|mac|macos|osx|m1|mps|arm|arm64|jetson")
 _FOR_GPUS = re.compile(r"gpu|cuda\d*|cu\d+")

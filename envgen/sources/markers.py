@@ -22,7 +22,9 @@ def keep_what_applies(listing: Listing, platform: Platform, python: Version | No
         if applies(entry, platform, python):
             kept.append(entry)
         else:
-            listing.left_out.append(LeftOut("for another platform or Python", entry.text, entry.evidence))
+            listing.left_out.append(
+                LeftOut("for another platform or Python", entry.text, entry.evidence, is_package=True)
+            )
     listing.entries = kept
 
 

@@ -1,5 +1,6 @@
-"""Makes one listing of all that a directory's files say. Stronger evidence wins, and a contradiction is told."""
+"""Makes one listing of all that a directory's files say. Stronger evidence wins, and a conflict is reported."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,38 +8,39 @@ from functools import cached_property
 from envgen.model.codes import SourceCode
 from envgen.model.findings import Finding, Severity
 from envgen.model.specs import can_meet
-from envgen.model.versions import matches
-from envgen.sources.formats import Strength
+from envgen.model.versions import matches, requirement_name
 from envgen.sources.known import is_named_after, known_packages
-from envgen.sources.listing import Entry, LeftOut, Listing, evidence_of, joint_specifier, place
+from envgen.sources.listing import Entry, LeftOut, Listing, Strength, evidence_of, joint_specifier, place
 
 FREEZE_SIGNS = 4
+# Other builds of one package, such as mmcv-full and psycopg2-binary. They write the same files.
+_BUILD_SUFFIX = re.compile(r"-(full|lite|headless|binary|nightly|cpu|gpu|cu\d+|cuda\d+x?)$")
 
 
 @dataclass(frozen=True)
-class Witness:
+class ListFile:
     """One file, and how much its word counts."""
 
     listing: Listing
     strength: Strength
 
     @cached_property
-    def is_dump(self) -> bool:
+    def is_frozen(self) -> bool:
         """Whether it lists all that was installed: a lock, an export, or the output of `pip freeze`."""
-        signs = [entry for entry in self.listing.find(known_packages().freeze_signs) if entry.version]
+        signs = [entry for entry in self.listing.find(known_packages().words.freeze_signs) if entry.version]
         return self.listing.is_export or len(signs) >= FREEZE_SIGNS
 
 
-def merge(source: str, witnesses: list[Witness], imported: set[str]) -> Listing:
+def merge(source: str, files: list[ListFile], imported: set[str]) -> Listing:
     """`imported` are the distributions that the code may be importing."""
-    witnesses = sorted(witnesses, key=lambda witness: -witness.strength)
+    files = sorted(files, key=lambda file: -file.strength)
     merged = Listing(source=source, kind="requirements")
-    for witness in witnesses:
-        _take_all_but_entries(merged, witness.listing)
-    merger = _Merger(merged, witnesses, imported)
-    for witness in witnesses:
-        for claim in _claims(witness):
-            merger.weigh(claim, witness)
+    for file in files:
+        _take_all_but_entries(merged, file.listing)
+    merger = _Merger(merged, files, imported)
+    for file in files:
+        for lines in _statements(file, merged):
+            merger.add(lines, file)
     merger.take_optional()
     return merged
 
@@ -47,12 +49,15 @@ def same_package(name: str) -> str:
     """One name for the distributions that give the same module, such as `opencv-python` and its headless build."""
     known = known_packages()
     name = known.renamed.get(name, name)
-    return known.first_choice.get(name, name)
+    if name.startswith("nvidia-"):  # There the suffix tells apart libraries that can stand side by side.
+        return name
+    return _BUILD_SUFFIX.sub("", known.first_choice.get(name, name))
 
 
 def _take_all_but_entries(merged: Listing, listing: Listing) -> None:
     merged.optional += listing.optional
     merged.addresses += listing.addresses
+    merged.references += listing.references
     merged.left_out += listing.left_out
     merged.skipped += listing.skipped
     merged.findings += listing.findings
@@ -61,93 +66,117 @@ def _take_all_but_entries(merged: Listing, listing: Listing) -> None:
         merged.kind = "environment"
 
 
-def _claims(witness: Witness) -> Iterable[list[Entry]]:
-    """A list speaks of a package with one voice. A README may offer alternatives, and its commands come first."""
-    entries = witness.listing.entries
-    if witness.strength < Strength.PACKAGE:
+def _statements(file: ListFile, merged: Listing) -> Iterable[list[Entry]]:
+    """A list's lines on one package count together. A README may offer alternatives, and its commands come first."""
+    entries = file.listing.entries
+    if file.strength < Strength.PACKAGE:
         return [[entry] for entry in sorted(entries, key=lambda entry: entry.stated)]
     by_package: dict[str, list[Entry]] = {}
     for entry in entries:
         by_package.setdefault(same_package(entry.name), []).append(entry)
-    return by_package.values()
+    return [_one_build(lines, merged) for lines in by_package.values()]
+
+
+def _one_build(lines: list[Entry], listing: Listing) -> list[Entry]:
+    """Of two builds of one package that a list pins to different versions, the first."""
+    if len({entry.name for entry in lines}) == 1 or _agree(lines, []):
+        return lines
+    first = next(entry for entry in lines if entry.specifier)
+    for entry in lines:
+        if entry.name != first.name and entry.manager == first.manager:
+            listing.left_out.append(LeftOut(f"another build of {first.name}", entry.text, entry.evidence, True))
+    return [entry for entry in lines if entry.name == first.name or entry.manager != first.manager]
 
 
 class _Merger:
-    def __init__(self, merged: Listing, witnesses: list[Witness], imported: set[str]) -> None:
+    def __init__(self, merged: Listing, files: list[ListFile], imported: set[str]) -> None:
         self.merged = merged
         self.imported = {same_package(name) for name in imported}
         self.taken: dict[str, list[Entry]] = {}
         self.contradicted: set[str] = set()
-        self.unknown = self.imported - known_packages().distributions
-        lists = [one.listing for one in witnesses if one.strength >= Strength.PACKAGE and not one.is_dump]
+        self.unknown = self.imported - set(map(same_package, known_packages().distributions))
+        lists = [one.listing for one in files if one.strength >= Strength.PACKAGE and not one.is_frozen]
         self.declared = {same_package(entry.name) for listing in lists for entry in listing.find(["*"])} - {"python"}
+        # Some packages need others and do not say so. A README that names those is right.
+        for releases, needs in known_packages().unstated_needs.items():
+            if requirement_name(releases) in self.imported | self.declared:
+                self.imported.update(needs)
 
-    def weigh(self, claim: list[Entry], witness: Witness) -> None:
-        package = same_package(claim[0].name)
-        if reason := self._reason_to_leave_out(package, claim[0], witness):
-            self.merged.left_out.append(LeftOut(reason, claim[0].name, evidence_of(*claim)))
+    def add(self, lines: list[Entry], file: ListFile) -> None:
+        package = same_package(lines[0].name)
+        if reason := self._reason_to_leave_out(package, lines[0], file):
+            is_package = not lines[0].stated and lines[0].name != self.merged.project_name
+            self.merged.left_out.append(LeftOut(reason, lines[0].name, evidence_of(*lines), is_package))
             return
         stronger = self.taken.setdefault(package, [])
-        if stronger and not _agree(stronger, claim):
-            self._contradiction(package, stronger, claim)
+        if stronger and not _agree(stronger, lines):
+            self._contradiction(package, stronger, lines, file)
             return
-        if witness.is_dump:
-            claim = [replace(entry, exported=True) for entry in claim]
-        if witness.strength < Strength.IMAGE:
-            claim = [replace(entry, advised=True) for entry in claim]
+        is_listed = any(entry.specifier and not entry.is_remark for entry in stronger)
+        if is_listed and lines[0].url and file.strength < Strength.PACKAGE and known_packages().is_well_known(package):
+            reason = "a list names its version"
+            self.merged.left_out.append(LeftOut(reason, lines[0].text, evidence_of(*lines), is_package=True))
+            return
+        lines = [replace(entry, strength=file.strength) for entry in lines]
         # Many notebooks say the same. Once is enough.
-        if not any(entry.text == claim[0].text for entry in stronger) or witness.strength >= Strength.PACKAGE:
-            stronger += claim
-            self.merged.entries += claim
+        if not any(entry.text == lines[0].text for entry in stronger) or file.strength >= Strength.PACKAGE:
+            stronger += lines
+            self.merged.entries += lines
 
     def take_optional(self) -> None:
         """An extra is for running if the code cannot do without it."""
         optional, self.merged.optional = self.merged.optional, []
         for entry in optional:
             package = same_package(entry.name)
-            if package in self.imported and package not in self.taken:
+            # A README's word on the package counts for less than the extra's.
+            is_listed = any(not one.is_remark for one in self.taken.get(package, ()))
+            if package in self.imported and not is_listed:
+                overruled = [one for one in self.taken.get(package, ()) if not _agree([entry], [one])]
+                self.merged.entries = [one for one in self.merged.entries if one not in overruled]
                 self.taken[package] = [entry]
                 self.merged.entries.append(replace(entry, group=""))
             elif package not in self.taken:
                 self.merged.optional.append(entry)
 
-    def _reason_to_leave_out(self, package: str, entry: Entry, witness: Witness) -> str:
+    def _reason_to_leave_out(self, package: str, entry: Entry, file: ListFile) -> str:
         known = known_packages()
         if entry.name == self.merged.project_name:
             return "the project itself"
-        if package in self.imported or entry.constraint or entry.name in known.only_from_conda:
+        if package in self.imported or entry.constraint or entry.name in known.words.only_from_conda:
             return ""
-        if matches(entry.name, known.tools):
-            return "tools for development"
+        if matches(entry.name, known.words.tools):
+            return "development tools"
         if package in self.declared:
             return ""
-        if entry.stated and witness.strength < Strength.IMAGE and (self.imported or self.declared):
+        if entry.stated and file.strength < Strength.IMAGE and (self.imported or self.declared):
             return "mentioned, but not imported"
-        if witness.strength < Strength.IMAGE and self.declared:
-            return "in an install command, but neither listed nor imported"
-        if witness.is_dump and (self.declared or self.imported) and not self._may_be_used(package):
-            return "in a lock or an export, but not imported"
+        if file.strength < Strength.IMAGE and self.declared:
+            return "in an install command, but not imported"
+        if file.is_frozen and (self.declared or self.imported) and not self._may_be_used(package):
+            return "in a lock or freeze, but not imported"
         return ""
 
     def _may_be_used(self, package: str) -> bool:
         known = known_packages()
-        if package in known.spoken.values() or matches(package, known.used_unseen):
+        if package in known.words.spoken.values() or matches(package, known.words.used_unseen):
             return True
         return any(is_named_after(package, module) for module in self.unknown)
 
-    def _contradiction(self, package: str, stronger: list[Entry], claim: list[Entry]) -> None:
-        winner = next((entry for entry in stronger if not _agree([entry], claim)), stronger[0])
+    def _contradiction(self, package: str, stronger: list[Entry], lines: list[Entry], file: ListFile) -> None:
+        winner = next((entry for entry in stronger if not _agree([entry], lines)), stronger[0])
+        if package in self.contradicted or file.strength < Strength.PACKAGE:
+            reason = "in conflict with another line"
+            self.merged.left_out.append(LeftOut(reason, lines[0].text, evidence_of(*lines), not lines[0].stated))
         if package in self.contradicted:
-            self.merged.left_out.append(LeftOut("contradicted", claim[0].text, evidence_of(*claim)))
             return
         self.contradicted.add(package)
         message = (
-            f"{place(winner.evidence)} has {winner.text}, but {place(claim[0].evidence)} has {claim[0].text}. "
-            "The first is taken, as the stronger evidence."
+            f"{place(winner.evidence)} has {winner.text}, but {place(lines[0].evidence)} has {lines[0].text}. "
+            "Using the first."
         )
-        evidence = evidence_of(winner, *claim)
-        # READMEs and notebooks are seldom brought up to date.
-        severity: Severity = "note" if claim[0].stated else "warning"
+        evidence = evidence_of(winner, *lines)
+        # READMEs, Dockerfiles and notebooks are seldom brought up to date.
+        severity: Severity = "note" if file.strength < Strength.PACKAGE else "warning"
         self.merged.findings.append(Finding(SourceCode.CONTRADICTION, severity, message, evidence=evidence))
 
 

@@ -5,8 +5,10 @@ import re
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, NamedTuple
 
+MAX_TOKENS = 300_000
 # A condition that mentions one of these chooses between versions or systems, so neither branch is sure to run.
 _CHOOSING = re.compile(
     r"version|TYPE_CHECKING|hasattr|find_spec|available|installed|platform|\bPY[23]|\b(has|is)_(tf|torch|jax)"
@@ -43,8 +45,15 @@ class _Function:
     guarded: bool
 
 
+def has_too_many_tokens(source: str) -> bool:
+    """Whether parsing it would take too much memory: up to a kilobyte for each word."""
+    return len(source) > MAX_TOKENS and any(islice(re.finditer(r"\w+|\S", source), MAX_TOKENS, None))
+
+
 def parse_python(source: str) -> ast.Module:
     """Raises SyntaxError for whatever cannot be parsed."""
+    if has_too_many_tokens(source):
+        raise SyntaxError(f"it has more than the limit of {MAX_TOKENS} words and signs")
     with warnings.catch_warnings(action="ignore"):  # Old code is full of "\d".
         try:
             return ast.parse(source)
@@ -59,6 +68,7 @@ class Scanner:
     mentions: dict[tuple[str, bool, bool], Mention] = field(default_factory=dict)  # The first of each.
     assigned: set[str] = field(default_factory=set)  # Names that the code sets itself: `np.bool = bool`.
     pythons: dict[str, int] = field(default_factory=dict)  # Each that its syntax needs, and the line.
+    imported: set[str] = field(default_factory=set)  # Each part of each name that it imports, relative ones too.
     _aliases: dict[str, _Alias] = field(default_factory=dict)
     _functions: list[_Function] = field(default_factory=list)
     _lines: list[int] | None = None
@@ -196,11 +206,13 @@ class Scanner:
     def _import(self, node: ast.Import) -> None:
         for item in node.names:
             self._mention(item.name, node.lineno, is_import=True)
+            self.imported.update(item.name.split("."))
             top = item.name.partition(".")[0]
             self._aliases[item.asname or top] = _Alias(item.name if item.asname else top, self._guarded)
 
     def _import_from(self, node: ast.ImportFrom) -> None:
         for item in node.names:
+            self.imported.update([*(node.module or "").split("."), item.name])
             if (node.module, item.name) == ("__future__", "annotations"):
                 self._annotations_run = False
             if node.level or not node.module:

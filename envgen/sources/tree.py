@@ -38,6 +38,7 @@ class Tree:
     lists: list[Path] = field(default_factory=list)  # Files whose names are those of a format.
     # For the name of each module and package in the tree, where they are.
     modules: dict[str, list[Path]] = field(default_factory=dict)
+    packages: list[Path] = field(default_factory=list)  # Subdirectories that pip could install.
     passed_over: dict[str, list[Path]] = field(default_factory=dict)  # By the reason.
     names_seen: int = 0
 
@@ -66,6 +67,8 @@ def _walk(tree: Tree, root: Path, directory: Path, *, is_read: bool) -> bool:
             return False
         if _DATA.fullmatch(directory.name.lower()) and not any(name.endswith(CODE_SUFFIXES) for name in names):
             return False
+        if names.intersection(("setup.py", "pyproject.toml")) and "__init__.py" not in names:
+            tree.packages.append(directory)
         if is_read and (reason := _reason_not_to_read(directory, names)):
             tree.pass_over(reason, directory)
             is_read = False

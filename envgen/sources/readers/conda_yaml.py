@@ -6,15 +6,16 @@ from dataclasses import replace
 import yaml
 
 from envgen.model.codes import SourceCode
+from envgen.model.credentials import without_credentials
 from envgen.model.findings import EnvgenError, Evidence
 from envgen.sources.document import Document, platform_of_prefix
 from envgen.sources.entries import MAX_LINE, PIP_BUILD, conda_entry, installed_entry
 from envgen.sources.listing import Address
 from envgen.sources.readers.requirements import read_pip_line
+from envgen.sources.readers.tables import add_origin_of_file
 
 MAX_NESTING = 20
 MAX_ALIASES = 50
-MAX_ITEMS = 150_000  # A lock of 500 packages for five platforms has about a third of this.
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _KNOWN_KEYS = ("name", "channels", "dependencies", "pip", "platforms", "prefix", "variables")
 
@@ -38,10 +39,6 @@ def read_yaml(document: Document) -> None:
 
 
 def _enforce_limits(document: Document) -> None:
-    # Counting separators takes no time, and building a node for each takes seconds.
-    if sum(map(document.text.count, ("\n", ",", "[", "{"))) > MAX_ITEMS:
-        message = f"{document.path} has more than the limit of {MAX_ITEMS} lines and items."
-        raise EnvgenError(SourceCode.FILE_TOO_LARGE, message)
     depth = aliases = 0
     for event in yaml.parse(document.text, Loader=_LOADER):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
@@ -57,7 +54,7 @@ def _enforce_limits(document: Document) -> None:
 def _read_environment(document: Document, root: Mapping) -> None:
     listing = document.listing
     for node in _items(root.get("channels")):
-        listing.addresses.append(Address("channel", _text(node), _evidence(document, node)))
+        document.add_address(Address("channel", _text(node), _evidence(document, node)))
     platforms = [_text(node) for node in _items(root.get("platforms"))]
     prefix = _text(root.get("prefix"))
     listing.has_prefix = bool(prefix)
@@ -115,7 +112,12 @@ def _read_conda_lock(document: Document, root: Mapping) -> None:
         entry = installed_entry(document.matrix, name, version, build, channel, evidence)
         category = _text(fields.get("category"))
         group = "" if category == "main" else category
-        document.add(replace(entry, url=url if url.startswith("file:") else ""), evidence, group)
+        if build == PIP_BUILD and url.startswith("git+"):
+            document.add_pip(f"{name} @ {url}", evidence, group)
+        else:
+            document.add(replace(entry, url=url if url.startswith("file:") else ""), evidence, group)
+            if build == PIP_BUILD:
+                add_origin_of_file(document, name, url, evidence)
 
 
 def _read_pixi_lock(document: Document, root: Mapping) -> None:
@@ -127,14 +129,15 @@ def _read_pixi_lock(document: Document, root: Mapping) -> None:
     for node in _items(by_platform.get(platform)):
         fields = _mapping(document, node)
         url = _text(fields.get("conda") or fields.get("pypi"))
-        evidence = _evidence(document, node, url.rpartition("/")[2])
+        evidence = _evidence(document, node, without_credentials(url).rpartition("/")[2])
         if "conda" in fields:
             document.add_conda(url, evidence)
         elif url in from_pip and "://" in url:
             name, version = (_text(from_pip[url].get(key)) for key in ("name", "version"))
             document.add(installed_entry(document.matrix, name, version, PIP_BUILD, "", evidence), evidence)
+            add_origin_of_file(document, name, url, evidence)
         else:
-            document.add(None, evidence)
+            document.add_location(url, evidence, _text(from_pip.get(url, {}).get("name")))
 
 
 def _choose_platform(document: Document, locked: list[str]) -> str:

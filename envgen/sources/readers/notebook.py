@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from envgen.sources.document import Document
 from envgen.sources.entries import MAX_LINE
 from envgen.sources.known import known_packages
-from envgen.sources.readers.commands import read_commands
 from envgen.sources.readers.readme import add_stated
+from envgen.sources.readers.requirements import read_commands
 from envgen.sources.readers.tables import Table, as_list, parse_json, table_at
 
 _MAGIC = re.compile(r"(?P<indent>\s*)(?:[\w, ]+= *)?[!%](?=[\w%!{$./]| +[a-z]+ )|\s*(pip3?|conda|cd|ls) +[\w./-]|.*\?$")
@@ -86,6 +86,6 @@ def _read_magic(document: Document, command: str, number: int) -> None:
     if download := _DOWNLOAD.search(command[:MAX_LINE]):
         document.listing.downloaded.append(download["module"])
         document.leave_out("modules that a notebook downloads itself", download["address"], evidence)
-    for name, pattern in known_packages().magics.items():
+    for name, pattern in known_packages().words.magics.items():
         if found := re.search(pattern, command):
             add_stated(document, name, found["version"], evidence)

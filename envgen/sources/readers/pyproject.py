@@ -1,12 +1,23 @@
 """pyproject.toml (PEP 621, Poetry and pixi), pixi.toml and Pipfile."""
 
 import re
+from dataclasses import replace
+
+from packaging.specifiers import SpecifierSet
 
 from envgen.model.versions import requirement_name
 from envgen.sources.document import Document
 from envgen.sources.listing import Address
 from envgen.sources.readers.requirements import include
-from envgen.sources.readers.tables import Table, as_list, parse_toml, read_named_packages, table_at
+from envgen.sources.readers.tables import (
+    Table,
+    add_index_of,
+    as_list,
+    parse_toml,
+    read_indexes,
+    read_named_packages,
+    table_at,
+)
 
 
 def read_pyproject(document: Document) -> None:
@@ -17,10 +28,8 @@ def read_pyproject(document: Document) -> None:
     _read_standard(document, root)
     _read_poetry(document, table_at(tool, "poetry"))
     _read_pixi(document, table_at(tool, "pixi"), "tool.pixi.")
-    _read_indexes(document, table_at(tool, "uv").get("index"))
-    _read_indexes(document, table_at(tool, "pdm").get("source"))
-    for package, source in table_at(tool, "uv", "sources").items():
-        _read_uv_source(document, package, table_at(source))
+    read_indexes(document, table_at(tool, "pdm").get("source"))
+    _read_uv(document, table_at(tool, "uv"))
     for file in as_list(table_at(tool, "setuptools", "dynamic", "dependencies").get("file")):
         include(document, str(file), document.evidence_for(str(file)))
 
@@ -31,9 +40,9 @@ def read_pixi(document: Document) -> None:
 
 def read_pipfile(document: Document) -> None:
     root = parse_toml(document)
-    _read_indexes(document, root.get("source"))
-    read_named_packages(document, table_at(root, "packages"), "[packages]")
-    read_named_packages(document, table_at(root, "dev-packages"), "[dev-packages]", "dev")
+    indexes = read_indexes(document, root.get("source"))
+    read_named_packages(document, table_at(root, "packages"), "[packages]", "", indexes)
+    read_named_packages(document, table_at(root, "dev-packages"), "[dev-packages]", "dev", indexes)
     if python := table_at(root, "requires").get("python_version"):
         document.add_python(f"=={python}.*", document.evidence_for("python_version", document.locate("[requires]")))
 
@@ -61,22 +70,24 @@ def _read_requirements(document: Document, requirements: object, position: int, 
 
 
 def _read_poetry(document: Document, poetry: Table) -> None:
-    read_named_packages(document, table_at(poetry, "dependencies"), "[tool.poetry.dependencies]")
-    read_named_packages(document, table_at(poetry, "dev-dependencies"), "[tool.poetry.dev-dependencies]", "dev")
-    for group, table in table_at(poetry, "group").items():
-        heading = f"[tool.poetry.group.{group}.dependencies]"
-        read_named_packages(document, table_at(table, "dependencies"), heading, "" if group == "main" else group)
-    _read_indexes(document, poetry.get("source"))
+    indexes = read_indexes(document, poetry.get("source"))
+    tables = {"dependencies": "", "dev-dependencies": "dev"}
+    for group in table_at(poetry, "group"):
+        tables[f"group.{group}.dependencies"] = "" if group == "main" else group
+    for key, group in tables.items():
+        read_named_packages(document, table_at(poetry, *key.split(".")), f"[tool.poetry.{key}]", group, indexes)
 
 
 def _read_pixi(document: Document, pixi: Table, prefix: str) -> None:
     workspace = table_at(pixi, "workspace") or table_at(pixi, "project")
     for channel in as_list(workspace.get("channels")):
         name = str(table_at(channel).get("channel", channel))
-        document.listing.addresses.append(Address("channel", name, document.evidence_for(name)))
+        document.add_address(Address("channel", name, document.evidence_for(name)))
     options = table_at(pixi, "pypi-options") or table_at(workspace, "pypi-options")
     for url in [*as_list(options.get("index-url")), *as_list(options.get("extra-index-urls"))]:
-        _read_indexes(document, {"url": url})
+        read_indexes(document, {"url": url})
+    for page in map(table_at, as_list(options.get("find-links"))):
+        _read_page(document, str(page.get("url") or page.get("path")))
     _read_pixi_packages(document, pixi, prefix, "")
     for feature, table in table_at(pixi, "feature").items():
         _read_pixi_packages(document, table_at(table), f"{prefix}feature.{feature}.", feature)
@@ -89,6 +100,7 @@ def _read_pixi(document: Document, pixi: Table, prefix: str) -> None:
 
 def _read_pixi_packages(document: Document, table: Table, prefix: str, group: str) -> None:
     position = document.locate(f"[{prefix}dependencies]")
+    document.refuse_past_limit(len(table_at(table, "dependencies")))
     for name, value in table_at(table, "dependencies").items():
         document.listing.kind = "environment"
         details = value if isinstance(value, dict) else {"version": value}
@@ -99,20 +111,48 @@ def _read_pixi_packages(document: Document, table: Table, prefix: str, group: st
     read_named_packages(document, table_at(table, "pypi-dependencies"), f"[{prefix}pypi-dependencies]", group)
 
 
-def _read_uv_source(document: Document, package: str, source: Table) -> None:
-    """The name alone would be looked for on the index, where it may be a stranger's."""
-    if not source.keys() & {"git", "url", "path", "workspace"}:
+def _read_uv(document: Document, uv: Table) -> None:
+    indexes = read_indexes(document, uv.get("index"))
+    for url in [*as_list(uv.get("index-url")), *as_list(uv.get("extra-index-url"))]:
+        read_indexes(document, {"url": url})
+    for page in as_list(uv.get("find-links")):
+        _read_page(document, str(page))
+
+    listing, limiting = document.listing, replace(document, constraint=True)
+    overrides = as_list(uv.get("override-dependencies"))
+    overridden = {requirement_name(str(text)) for text in overrides}
+    for index, entry in enumerate(listing.entries):
+        if entry.name in overridden and not entry.url:
+            listing.entries[index] = replace(entry, specifier=SpecifierSet(), text=entry.name)
+    _read_requirements(limiting, overrides, document.locate("override-dependencies"))
+    _read_requirements(limiting, uv.get("constraint-dependencies"), document.locate("constraint-dependencies"))
+
+    document.refuse_past_limit(len(table_at(uv, "sources")))
+    for package, sources in table_at(uv, "sources").items():
+        _read_uv_sources(document, package, [table_at(source) for source in as_list(sources)], indexes)
+
+
+def _read_uv_sources(document: Document, package: str, sources: list[Table], indexes: dict[str, str]) -> None:
+    """Puts the real source in the place of the name, which on an index may be a stranger's."""
+    listing, name = document.listing, requirement_name(package)
+    evidence = document.evidence_for(package, document.locate("[tool.uv.sources]"))
+    direct = []
+    for source in sources:
+        if "index" in source:
+            add_index_of(document, package, indexes.get(str(source["index"]), str(source["index"])), evidence)
+        elif "workspace" in source:
+            direct.append({"path": package})  # Its directory is found by this name.
+        elif "marker" in source:
+            direct.append(source | {"markers": source["marker"]})
+        else:
+            direct.append(source)
+    if not direct:
         return
-    listing = document.listing
-    asked = [entry for entry in listing.entries if entry.name == requirement_name(package)]
-    listing.entries = [entry for entry in listing.entries if entry not in asked]
-    details = {"path": "."} if "workspace" in source else source
-    read_named_packages(document, {package: details}, "[tool.uv.sources]", "" if asked else "optional")
+    group = "" if listing.find([name]) else "optional"
+    listing.entries = [entry for entry in listing.entries if entry.name != name]
+    listing.optional = [entry for entry in listing.optional if entry.name != name]
+    read_named_packages(document, {package: direct}, "[tool.uv.sources]", group)
 
 
-def _read_indexes(document: Document, sources: object) -> None:
-    for source in as_list(sources):
-        url = str(table_at(source).get("url", ""))
-        # Pipenv and Poetry list the default index too, under this name.
-        if url and str(table_at(source).get("name", "")).lower() != "pypi":
-            document.listing.addresses.append(Address("index", url, document.evidence_for(url)))
+def _read_page(document: Document, page: str) -> None:
+    document.add_address(Address("page of links", page, document.evidence_for(page)))

@@ -1,20 +1,25 @@
 """A README: its install commands, and the versions that its sentences and lists state."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 from packaging.version import Version
 
-from envgen.model.findings import Evidence
+from envgen.host.reading import read_text
+from envgen.model.codes import SourceCode
+from envgen.model.findings import Evidence, Finding
+from envgen.model.text import first_of
 from envgen.model.versions import requirement_name
 from envgen.sources.document import Document
 from envgen.sources.entries import MAX_LINE, pip_entry
 from envgen.sources.known import known_packages
-from envgen.sources.readers.commands import is_install_command, read_commands
+from envgen.sources.readers.requirements import is_install_command, read_commands
+from envgen.sources.references import is_inside
 
 _STATEMENT = re.compile(
     r"(?<![\w./=-])(?P<name>[A-Za-z][\w-]{1,40}?)"
-    r"(?:[ :(|]{0,5}(?:version:? ?)?(?P<operator>[=>~]=|=|≥|>)? {0,2}v?)"
+    r"(?:[ :(|]{0,5}(?:versions?:? ?)?(?P<operator>[=>~]=|=|≥|>)? {0,2}v?)"
     r"(?P<version>\d{1,4}(?:\.\d{1,3}){1,2}|\d(?=\.[xX]\b))(?!\.?\d|%)(?:\.[xX*]|\.post\d|rc\d)?"
     r"(?P<later>\+(?!cu)|\)?,? \(?(?:or|and) (?:later|newer|higher|above|greater|up))?",
 )
@@ -25,21 +30,72 @@ _COMMAND_LINE = re.compile(
     r"[\s>$%!*+-]*(?:\d+\. +)?(?:\(\S+\) *\$? *)?(?:\w+=\S+ +)*"
     r"(?:sudo|pip[\d.]*|python[\d.]*|py|uv|conda|mamba|micromamba|pixi|poetry|pdm|pipenv|apt|apt-get|brew|cd|git) "
 )
+_HEADING = re.compile(r"(#{1,6}) +(.*)")
+# Advice for when something has gone wrong is no part of an ordinary install.
+_TROUBLE = re.compile(r"trouble|\bFAQs?\b|frequently asked|(known|common)\b.*\b(issue|error|problem)", re.IGNORECASE)
+_SYSTEMS = {
+    "darwin": re.compile(r"\b(mac ?(os|book)?|macs|os ?x|apple|M[1-4] (chip|mac)s?)\b", re.IGNORECASE),
+    "win32": re.compile(r"\bWindows\b|\b(on|for) windows\b"),
+    "linux": re.compile(r"linux|ubuntu|debian|centos|\bwsl", re.IGNORECASE),
+}
+_SOURCED = re.compile(r"(?:^|[`$;&] ?)\s*(?:source|\.) +([\w./-]{1,200}\.sh)\b")
 
 
 def read_readme(document: Document) -> None:
-    command, first = "", 0
-    for number, line in enumerate(document.text.replace("\xa0", " ").split("\n"), 1):
-        first = first if command else number
-        command += line[:MAX_LINE].rstrip()
-        if command.endswith("\\") and len(command) < 5 * MAX_LINE:
-            command = command.removesuffix("\\") + " "
+    ignored_level = 0  # Of the heading whose section is being passed over.
+    is_code = False
+    for number, line in _joined_lines(document.text):
+        is_code ^= line.lstrip().startswith(("```", "~~~"))
+        if not is_code and (heading := _HEADING.match(line)):
+            level = len(heading[1])
+            if level <= ignored_level:
+                ignored_level = 0
+            # A first heading is the title, and its section is the whole page.
+            if not ignored_level and level > 1 and (_TROUBLE.search(line) or _is_for_another_system(document, line)):
+                ignored_level = level
+        evidence = document.evidence(number, line)
+        if not ignored_level and not _is_for_another_system(document, line):
+            _read_line(document, line, evidence)
+        elif is_install_command(line):
+            document.leave_out("advice for other systems, or for problems", f"{document.path}:{number}", evidence)
+
+
+def _joined_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Numbered lines. Those of a continued command are joined under the number of the first."""
+    joined, first = "", 0
+    for number, line in enumerate(text.replace("\xa0", " ").split("\n"), 1):
+        first = first if joined else number
+        joined += line[:MAX_LINE].rstrip()
+        if joined.endswith("\\") and len(joined) < 5 * MAX_LINE:
+            joined = joined.removesuffix("\\") + " "
             continue
-        _read_line(document, command, document.evidence(first, command))
-        command = ""
+        yield first, joined
+        joined = ""
+
+
+def _is_for_another_system(document: Document, line: str) -> bool:
+    """Whether a line or a heading names operating systems, and not the one that the environment is for."""
+    platform = document.matrix.platforms[document.wanted_platform or document.matrix.defaults.platform]
+    named = [system for system, pattern in _SYSTEMS.items() if pattern.search(line)]
+    # Most projects are written on Linux, and what they say of it is the best guess for the others too.
+    return bool(named) and "linux" not in named and platform.markers["sys_platform"] not in named
+
+
+def _tell_of_variables(document: Document, script: str, evidence: Evidence) -> None:
+    """Warns of the variables that a script which the README sources would set. No environment has them."""
+    path = document.path.parent / script
+    if not (is_inside(path, document.root) and path.is_file()):
+        return
+    if names := list(dict.fromkeys(re.findall(r"^[ \t]*export +(\w+)=", read_text(path), re.MULTILINE))):
+        message = f"The project expects the variables {first_of(names, 5)}, which {script} sets. envgen does not."
+        fix = f"Before you run the project: source {script}"
+        if all(finding.message != message for finding in document.listing.findings):
+            document.listing.findings.append(Finding(SourceCode.BY_HAND, "warning", message, fix, (evidence,)))
 
 
 def _read_line(document: Document, line: str, evidence: Evidence) -> None:
+    if sourced := _SOURCED.search(line):
+        _tell_of_variables(document, sourced[1], evidence)
     if not is_install_command(line):
         _read_statements(document, line, evidence)
         return
@@ -53,13 +109,15 @@ def _read_statements(document: Document, line: str, evidence: Evidence) -> None:
     known = known_packages()
     # Without the addresses of links and the marks of emphasis, `[PyTorch](...) **1.7**` reads as it is shown.
     shown = re.sub(r"\]\([^)]*\)|\w+://\S+|[`\[\]]|\*\*", "", line)
+    follows_a_package = False
     for statement in _STATEMENT.finditer(shown):
         word = requirement_name(statement["name"])
-        name = known.spoken.get(word, word)
-        is_plain = name in known.spoken.values()
+        name = known.words.spoken.get(word, word)
+        is_plain = name in known.words.spoken.values()
         # Many packages are named by common words, so for them it takes an operator or a list to make a statement.
         is_listed = statement["operator"] or re.fullmatch(r"[\s*+|-]*", shown[: statement.start()])
-        if is_plain or (name in known.distributions and is_listed):
+        if is_plain or (name in known.distributions and (is_listed or follows_a_package)):
+            follows_a_package = True
             at_least = statement["later"] or statement["operator"] in (">=", "≥", ">")
             version = statement["version"] if at_least else _newest_named(statement)
             add_stated(document, name, version, evidence, at_least=bool(at_least))
@@ -83,11 +141,11 @@ def add_stated(document: Document, name: str, version: str, evidence: Evidence, 
         specifier = ""
     elif at_least:
         specifier = f">={version}"
-    elif name in known.only_from_conda or version.count(".") < 2:
+    elif name in known.words.only_from_conda or version.count(".") < 2:
         specifier = f"=={'.'.join(version.split('.')[:2])}.*"
     else:
         specifier = f"=={version}"
     entry = pip_entry(name + specifier, evidence)
-    if entry and name in known.only_from_conda:
+    if entry and name in known.words.only_from_conda:
         entry = replace(entry, manager="conda")
     document.add(entry and replace(entry, stated=True), evidence)

@@ -7,8 +7,11 @@ from typing import Any
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+from envgen.host.indexes import is_public
 from envgen.model.findings import Evidence
+from envgen.model.versions import requirement_name
 from envgen.sources.document import Document
+from envgen.sources.listing import Address
 
 Table = dict[str, Any]
 
@@ -44,8 +47,44 @@ def as_list(value: object) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def read_named_packages(document: Document, packages: Table, heading: str, group: str = "") -> None:
-    """A table of pip's packages, as Poetry, Pipenv and pixi write it. `heading` tells where it starts."""
+def _is_pypi(index: str) -> bool:
+    """By its address of today, or by its earlier one, which old Pipfiles have."""
+    host = re.match(r"https?://([\w.-]+)/", index)
+    return bool(host and (host[1].endswith(".python.org") or is_public(index)))
+
+
+def add_index_of(document: Document, name: str, index: str, evidence: Evidence) -> None:
+    """Records that a package may come only from one index, which is given by its address or by a name."""
+    if index.lower() != "pypi" and not _is_pypi(index):
+        document.add_address(Address("index", index, evidence, (requirement_name(name),), is_only_source=True))
+
+
+def add_origin_of_file(document: Document, name: str, url: str, evidence: Evidence) -> None:
+    """For a lock that gives only the address of each file. One outside a public index's layout may be private."""
+    if url.startswith("http") and not re.search(r"/packages/\w\w/\w\w/\w{60}/", url):
+        document.add_address(Address("address", url, evidence, (requirement_name(name),)))
+
+
+def read_indexes(document: Document, sources: object) -> dict[str, str]:
+    """Takes a list of tables with `name` and `url`. Returns their addresses by name."""
+    addresses = {}
+    for source in map(table_at, as_list(sources)):
+        url = str(source.get("url", ""))
+        addresses[str(source.get("name", ""))] = url or "pypi"
+        # uv and Poetry ask an explicit index only for the packages that name it.
+        is_explicit = source.get("explicit") or source.get("priority") == "explicit"
+        if url and not is_explicit and not _is_pypi(url):
+            document.add_address(Address("index", url, document.evidence_for(url)))
+    return addresses
+
+
+def read_named_packages(
+    document: Document, packages: Table, heading: str, group: str = "", indexes: dict[str, str] | None = None
+) -> None:
+    """A table of pip's packages, as Poetry, Pipenv and pixi write it.
+
+    `heading` tells where it starts, and `indexes` has the addresses of the indexes that a package may name.
+    """
     document.refuse_past_limit(len(packages))
     position = document.locate(heading)
     for name, value in packages.items():
@@ -54,11 +93,17 @@ def read_named_packages(document: Document, packages: Table, heading: str, group
         for variant in as_list(value):
             details = variant if isinstance(variant, dict) else {"version": variant}
             _read_package(document, name, details, evidence, "optional" if details.get("optional") else group)
+            if index := str(details.get("source") or details.get("index") or ""):
+                add_index_of(document, name, (indexes or {}).get(index, index), evidence)
 
 
 def _read_package(document: Document, name: str, details: Table, evidence: Evidence, group: str) -> None:
     specifier = pip_specifier(str(details.get("version", "*")))
-    if specifier is None or "path" in details:
+    if "path" in details:
+        extras = ",".join(map(str, as_list(details.get("extras"))))
+        document.add_location(f"{details['path']}[{extras}]".removesuffix("[]"), evidence, name, group)
+        return
+    if specifier is None:
         document.add(None, evidence)
         return
     if name == "python":
@@ -74,10 +119,15 @@ def _read_package(document: Document, name: str, details: Table, evidence: Evide
     document.add_pip(text.strip(), evidence, group)
 
 
+def git_address(repository: str) -> str:
+    """In pip's syntax, which lacks git's short form `git@host:path`."""
+    return "git+" + re.sub(r"^([\w.-]+@[\w.-]+):", r"ssh://\1/", repository.removeprefix("git+"))
+
+
 def _address(details: Table) -> str:
     if "git" not in details:
-        return str(details.get("url") or details.get("file") or "")
-    address = f"git+{str(details['git']).removeprefix('git+')}"
+        return str(details.get("url") or details.get("file") or details.get("hg") or details.get("svn") or "")
+    address = git_address(str(details["git"]))
     for key in ("rev", "ref", "tag", "branch"):
         if key in details:
             address += f"@{details[key]}"

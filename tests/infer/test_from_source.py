@@ -193,7 +193,7 @@ def test_a_freeze_that_was_trimmed_by_hand_is_still_a_freeze(envgen):
     commit("2021-06-01", {"requirements.txt": lines.replace(" ", "\n"), "train.py": "import tensorflow, tqdm"})
     made = Made(envgen)
     assert made.request.pip == ("tqdm==4.45.0",)
-    assert "not imported: requests-kerberos" in made.said
+    assert "Left out: requests-kerberos" in made.said
 
 
 def test_libraries_that_follow_a_framework_move_with_it(envgen):
@@ -272,7 +272,7 @@ REPAIRS = [
     ("pip-at-top.yml", "", "- pandas", ""),
     ("jax-find-links-inline.yml", "--gpu a100", "jax[cuda12]|tensorflow==2.17.1", ""),
     ("odd-spellings.txt", "", "tensorflow-gpu==2.10.1|zope.interface @ git+https://example.org/fork.git", ""),
-    ("numpy2.txt", "", "- numpy>=2", "numpy<2"),
+    ("numpy2.txt", "", ",>=2  #", "numpy<2  #"),
     ("unpinned-tf-old-numpy.yml", "--gpu a100", "tensorflow==2.17.1|==1.25.*", ""),
     ("unpinned-and-cuda-tf2onnx.txt", "--gpu t4", "- tensorflow==2.2|- tf2onnx", ""),
     ("upper-bound.txt", "", "tensorflow-gpu==2.10.1", ""),

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from envgen.infer.attempts import Attempts
 from envgen.model.codes import LockCode
 from envgen.model.findings import Finding
-from envgen.project.from_source.attempts import Attempts
 from envgen.resolve.request import Request
 from envgen.sources.source import read_source
 from tests.lock.common import MAKE, package

@@ -1,39 +1,97 @@
-"""Chooses the frameworks' releases and the Python: as near to the source as the machine allows."""
+"""Chooses the frameworks' releases and the Python: as near to the project's as the machine allows."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envgen.facts.matrix import Matrix
+from envgen.infer.compatibility import compatibility
+from envgen.infer.frameworks import Releases
+from envgen.infer.used_names import UsedName, bounding_names, library_ranges
+from envgen.model.findings import errors_in
 from envgen.model.specs import can_meet
 from envgen.model.stack import Choice
 from envgen.model.versions import matches, minor, short
-from envgen.project.from_source.fit import Fit, library_ranges
-from envgen.project.from_source.releases import Releases
+from envgen.resolve.extras import conflicts
 from envgen.resolve.request import Request
 from envgen.resolve.resolver import Resolver
+from envgen.resolve.values import clean_value
+from envgen.resolve.wishes import extras_of
 from envgen.sources.known import known_packages
 from envgen.sources.listing import Entry, Listing
+from envgen.sources.markers import applies
 from envgen.sources.source import Source
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A request that names its releases, and the stack that it gets."""
+
+    matrix: Matrix
+    request: Request
+    choice: Choice
+
+    def version_of(self, framework: str) -> Version:
+        return next(build.version for build in self.choice.builds if build.framework == framework)
+
+    def allows(self, manager: str, text: str) -> bool:
+        """Whether the rules let one package stand beside the stack."""
+        try:
+            alone = Request().having({manager: (clean_value(self.matrix, manager, text),)})
+        except ValueError:
+            return False
+        return not errors_in(conflicts(self.matrix, extras_of(alone), self.choice, self.request.target(self.matrix)))
+
+    def made_for_the_stack(self, name: str) -> list[str]:
+        """The releases of a package that go with this stack, newest first, where compatibility.toml knows them."""
+        releases = []
+        for build in self.choice.builds:
+            rows = compatibility().made_for.get(build.framework, {}).get(name, {})
+            fitting = [own for own, framework in rows.items() if build.version in SpecifierSet(framework)]
+            if len(fitting) < len(rows):  # Otherwise any release will do.
+                releases += fitting
+        return releases[::-1]
+
+    def can_have(self, package: str, specifier: SpecifierSet) -> bool:
+        """Whether one of those releases suits the stack, and has a wheel for its Python."""
+        made_for = self.made_for_the_stack(package)
+        if made_for and not any(can_meet(specifier, releases) for releases in made_for):
+            return False
+        for release, requirement in compatibility().floors.get(package, {}).items():
+            if not self.allows("pip", requirement):
+                specifier &= f"<{release}"
+                break
+        has_wheel = can_meet(specifier) and known_packages().runs_on(package, specifier, self.choice.python)
+        return has_wheel and self.allows("pip", f"{package}{specifier}")
+
+    def lost_in_libraries(self, source: Source) -> list[UsedName]:
+        """The names of other libraries that no release beside this stack has."""
+        lost = []
+        for package in library_ranges(source.uses):
+            for used in bounding_names(source.uses, package):
+                if not any(self.can_have(package, releases) for releases in used.name.ranges):
+                    lost.append(used)
+        return lost
 
 
 class _Faults(NamedTuple):
     """What speaks against a release, the gravest first."""
 
     needs_jit: bool
+    broken_requirements: int  # Of the project's lists.
     is_unproven: bool
     lost_names: int  # Of other libraries, whose right releases cannot stand beside it.
-    clashes: int  # With the source's other bounds.
+    broken_remarks: int  # Of a Dockerfile, or about CUDA.
 
 
 class StackChooser:
     def __init__(self, matrix: Matrix, source: Source, given: Request) -> None:
         self.matrix, self.source, self.given = matrix, source, given
         self.listing, self.known = source.listing, known_packages()
-        self.library_ranges = library_ranges(source)
+        self.library_ranges = library_ranges(source.uses)
 
     def choose(self, wanted: list[Releases]) -> Fit | None:
         """An earlier framework has the first choice. None where the machine takes no release of one."""
@@ -77,32 +135,49 @@ class StackChooser:
         takes_the_nearest = bool(releases.day and followers_of(self.listing, need.framework))
         # A release that has had to move should move as little as it can, whatever else that changes.
         has_moved = not need.admits(version) or releases.stand_in(version)
+        requirements, remarks = (0, 0) if has_moved or takes_the_nearest else self._conflicts(fit)
         return _Faults(
             needs_jit=fit.choice.allow_jit,
+            broken_requirements=requirements,
             is_unproven=any(build.unproven for build in fit.choice.builds) and not takes_the_nearest,
             lost_names=0 if takes_the_nearest else len(fit.lost_in_libraries(self.source)),
-            clashes=0 if has_moved or takes_the_nearest else self._clashes(fit),
+            broken_remarks=remarks,
         )
 
-    def _clashes(self, fit: Fit) -> int:
+    def _conflicts(self, fit: Fit) -> tuple[int, int]:
+        """How many of the project's requirements, and how many of its remarks, the stack does not meet."""
         matrix, choice = self.matrix, fit.choice
         cudas = {minor(gpu.cuda) for _, gpu in choice.gpu_builds()}
-        count = 0
+        requirements, remarks = self._unmet_markers(choice, choice.python), 0
         for entry in self.listing.entries:
             if entry.advised or not entry.specifier or entry.marker or matrix.framework_of(entry.name):
                 continue
-            if entry.name == "python":
-                count += not admits_python(entry, choice.python)
-            elif entry.version and matches(entry.name, [*matrix.foreign.cuda, *self.known.cuda_selectors]):
-                count += bool(cudas) and minor(entry.version) not in cudas
-            elif not matches(entry.name, matrix.foreign.gpu_stack):
-                count += not fit.allows("pip", f"{entry.name}{entry.specifier}")
+            if entry.version and matches(entry.name, [*matrix.foreign.cuda, *compatibility().cuda_selectors]):
+                remarks += bool(cudas) and minor(entry.version) not in cudas
+            elif entry.is_remark:
+                remarks += not self._is_met(entry, fit)
+            else:
+                requirements += not self._is_met(entry, fit)
         for name, ranges in self.library_ranges.items():
-            count += not any(fit.allows("pip", f"{name}{releases}") for releases in ranges)
+            requirements += not any(fit.allows("pip", f"{name}{releases}") for releases in ranges)
+        return requirements, remarks
+
+    def _is_met(self, entry: Entry, fit: Fit) -> bool:
+        if entry.name == "python":
+            return admits_python(entry, fit.choice.python)
+        return matches(entry.name, self.matrix.foreign.gpu_stack) or fit.allows("pip", f"{entry.name}{entry.specifier}")
+
+    def _unmet_markers(self, choice: Choice, python: Version) -> int:
+        """How many of the frameworks the project asks for, in these releases, only on other Pythons."""
+        platform, count = self.matrix.platforms[self.given.platform], 0
+        for build in choice.builds:
+            lines = self.listing.find(self.matrix.packages.names[build.framework])
+            lines = [entry for entry in lines if entry.marker and entry.admits(build.version)]
+            count += bool(lines) and not any(applies(entry, platform, python) for entry in lines)
         return count
 
     def _fit(self, request: Request, releases: Releases) -> Fit | None:
-        """The stack for a request that names the release, with the best Python and any stand-in that it needs."""
+        """The stack for a request that names the release, with the best Python and any switch that it needs."""
         choice = Resolver(self.matrix, request).best
         if not choice:
             return None
@@ -120,13 +195,13 @@ class StackChooser:
     def _pythons(self, choice: Choice) -> list[Version]:
         """Best first. Empty where nothing speaks against the resolver's own choice."""
         entries = self.listing.find(["python"])
-        if not entries and not self._lacking_wheels(choice.python):
+        if not (entries or self._lacking_wheels(choice.python) or self._unmet_markers(choice, choice.python)):
             return []
         own = next((entry.version for entry in entries if entry.version), choice.python)
 
         def rank(python: Version) -> tuple[int, ...]:
             excluding = [entry for entry in entries if not admits_python(entry, python)]
-            lists_against = sum(not entry.stated for entry in excluding)
+            lists_against = sum(not entry.stated for entry in excluding) + self._unmet_markers(choice, python)
             return lists_against, self._lacking_wheels(python), len(excluding), abs(python.minor - own.minor)
 
         return sorted(self.matrix.pythons, key=rank)
@@ -134,7 +209,7 @@ class StackChooser:
     def _lacking_wheels(self, python: Version) -> int:
         """How many compiled libraries have no wheel for that Python, in the releases that the source needs."""
         count = 0
-        for name in self.known.first_wheels:
+        for name in self.known.wheels.first:
             specifier = self.library_ranges.get(name, [SpecifierSet()])[0]
             if entry := self.listing.effective(name):
                 specifier &= entry.specifier
@@ -148,5 +223,5 @@ def admits_python(entry: Entry, python: Version) -> bool:
 
 def followers_of(listing: Listing, framework: str) -> list[str]:
     """Its libraries that break on every later release of the framework, and whose requirements do not say so."""
-    entries = listing.find(known_packages().followers.get(framework, ()))
+    entries = listing.find(compatibility().followers.get(framework, ()))
     return list(dict.fromkeys(entry.name for entry in entries))

@@ -1,4 +1,4 @@
-"""How to ask for one of a source's packages beside the stack that was chosen."""
+"""How to ask for one of a project's packages beside the stack that was chosen."""
 
 import re
 from dataclasses import dataclass
@@ -6,59 +6,71 @@ from dataclasses import dataclass
 from packaging.specifiers import SpecifierSet
 
 from envgen.facts.companions import is_companion
-from envgen.frameworks import FRAMEWORKS
+from envgen.infer.compatibility import compatibility
+from envgen.infer.frameworks import CPU_BUILD, without_builds
+from envgen.infer.origins import Origins, is_public
+from envgen.infer.stack import Fit
 from envgen.model.specs import can_meet
 from envgen.model.versions import matches, minor, short
-from envgen.project.from_source.fit import Fit
-from envgen.project.from_source.needs import CPU_BUILD, without_builds
 from envgen.sources.known import known_packages
 from envgen.sources.listing import Entry, Listing, joint_specifier
+from envgen.sources.references import is_remote
 
 
 @dataclass(frozen=True)
-class Spelling:
+class Requirement:
+    """One --pip or --conda."""
+
     manager: str
     text: str
 
 
-class Speller:
+class RequirementWriter:
     """`moved` are the frameworks that are not in the release which the source was written for."""
 
-    def __init__(self, listing: Listing, fit: Fit, moved: set[str]) -> None:
-        self.listing, self.fit, self.moved = listing, fit, moved
+    def __init__(self, listing: Listing, fit: Fit, moved: set[str], origins: Origins) -> None:
+        self.listing, self.fit, self.moved, self.origins = listing, fit, moved, origins
         self.matrix, self.known = fit.matrix, known_packages()
+        self.table = compatibility()
         self.is_export = listing.is_export
         self.has_same_python = not listing.python or minor(listing.python) == minor(fit.choice.python)
 
-    def spell(self, entries: list[Entry]) -> Spelling | None:
+    def write(self, entries: list[Entry]) -> Requirement | None:
         """As much of what the lines say of one package as the rules allow. None where not even its name is."""
         from_pip = [entry for entry in entries if entry.manager == "pip"]
-        if not can_meet(joint_specifier(entries)):
-            entries = (from_pip or entries)[-1:]  # pip runs after conda, so its word counts.
-        if entries[0].name in self.known.built_by_conda and not any(one.url or one.marker for one in entries):
-            manager, attempts = "conda", _as_built_by_conda(entries)
-        elif from_pip or self._is_better_from_pip(entries[0].name):
-            manager, attempts = "pip", self._for_pip(entries)
+        if with_address := [entry for entry in entries if is_remote(entry.url)]:
+            manager, attempts = "pip", self._by_address(with_address[0])
+        elif with_channel := [entry for entry in entries if self._own_channel(entry)]:
+            manager, attempts = "conda", self._for_conda(with_channel)
         else:
-            manager, attempts = "conda", self._for_conda(entries)
-        return next((Spelling(manager, text) for text in attempts if self.fit.allows(manager, text)), None)
+            if not can_meet(joint_specifier(entries)):
+                entries = (from_pip or entries)[-1:]  # pip runs after conda, so its word counts.
+            if self._is_better_from_conda(entries):
+                manager, attempts = "conda", _as_built_by_conda(entries)
+            elif from_pip or self._is_better_from_pip(entries[0].name):
+                manager, attempts = "pip", self._for_pip(entries)
+            else:
+                manager, attempts = "conda", self._for_conda(entries)
+        return next((Requirement(manager, text) for text in attempts if self.fit.allows(manager, text)), None)
+
+    def _by_address(self, entry: Entry) -> list[str]:
+        """The name alone follows only for a framework's own wheel, which may be for another release of it."""
+        text = entry.text.replace(entry.url, self.origins.with_variables(entry.url, entry.evidence[0]))
+        return [text, entry.name] if is_public(self.matrix, entry.url) else [text]
 
     def _for_pip(self, entries: list[Entry]) -> list[str]:
         """Best first, and last the bare name."""
-        first = min(entries, key=lambda entry: (not entry.url, entry.manager != "pip"))
+        first = min(entries, key=lambda entry: (entry.manager != "pip", not entry.specifier))
         name = self.known.renamed.get(first.name, first.name)
         extras = sorted({extra for entry in entries for extra in entry.extras})
         start = f"{name}[{','.join(extras)}]" if extras else name
         end = f"; {first.marker}" if first.marker else ""
         bare = start + end
-        if first.url:
-            return [first.text, bare]
-
         if cpu_build := self._cpu_build(entries):
             return [cpu_build, bare]
         own = self._own_bounds(name, entries)
         bounds = self._adapted(name, own)
-        is_as_written = len(entries) == 1 and first.manager == "pip" and name == first.name
+        is_as_written = len(entries) == 1 and first.manager == "pip" and name == first.name and not first.url
         if is_as_written and bounds == first.specifier:
             return [first.text, bare]
         return [f"{start}{bounds}{end}", bare]
@@ -99,17 +111,19 @@ class Speller:
                 return SpecifierSet(made_for[0])
             is_exact = any(clause.operator == "==" for clause in own)
             return own if is_exact else own & agreeing
-        if (floor := self.known.self_contained.get(name)) and can_meet(own, floor):
+        if (floor := self.table.self_contained.get(name)) and can_meet(own, floor):
             return own & floor
         python = self.fit.choice.python
         if not self.known.has_wheel(name, own, python):
-            return SpecifierSet(f"~={self.known.first_wheel(name, python)}")
+            return SpecifierSet(f"~={self.known.wheels.first_for(name, python)}")
         return own
 
     def _for_conda(self, entries: list[Entry]) -> list[str]:
         """Best first, and last the bare name."""
         first = min(entries, key=lambda entry: len(own_name(entry)))  # numpy, and not numpy-base.
-        name = own_name(first)
+        channel = self._own_channel(first)
+        prefix = f"{self.origins.with_variables(channel, first.evidence[0])}::" if channel else ""
+        name = prefix + own_name(first)
         if self.is_export:
             # Another channel has other patches and builds.
             is_python = "py" in first.build or first.name in self.known.distributions
@@ -118,23 +132,34 @@ class Speller:
             return [name]
         if len(entries) > 1:
             return [f"{name}{joint_specifier(entries)}", name]
-        if first.channel and not matches(first.channel, [*self.matrix.foreign.channels, *FRAMEWORKS]):
-            return [f"{first.channel}::{first.text}", name]
-        return [first.text, name]
+        return [prefix + first.text, name]
+
+    def _own_channel(self, entry: Entry) -> str:
+        """The channel that a line names, unless conda-forge has the same packages."""
+        is_own = entry.manager == "conda" and entry.channel and not is_public(self.matrix, entry.channel)
+        return entry.channel if is_own and entry.channel not in self.matrix.frameworks else ""
+
+    def _is_better_from_conda(self, entries: list[Entry]) -> bool:
+        name = entries[0].name
+        has_own_index = any(name in address.packages for address in self.listing.addresses)
+        return name in self.table.built_by_conda and not has_own_index and not any(one.marker for one in entries)
 
     def _is_better_from_pip(self, name: str) -> bool:
         """conda's add-ons bring conda's own framework. And conda dates its builds, where pip dates the releases."""
         if any(name in (*facts.bundled, *facts.required_by) for facts in self.matrix.frameworks.values()):
             return True
-        is_dated = bool(self.fit.request.as_of)
-        return matches(name, self.known.add_ons) or (is_dated and name in self.known.distributions)
+        if name in self.known.distributions:
+            return bool(self.fit.request.as_of) or matches(name, self.table.add_ons)
+        # A package of the project's own channel may be a stranger's on the index.
+        has_own_channel = not all(is_public(self.matrix, channel) for channel in self.listing.channels)
+        return matches(name, self.table.add_ons) and not has_own_channel
 
     def _is_tied_to_the_stack(self, name: str) -> bool:
         """Whether its release follows from a framework's, so that the source's version does not count."""
         for build in self.fit.choice.builds:
             if name in self.matrix.frameworks[build.framework].bundled:
                 return True
-            follows = is_companion(self.matrix, name, build) or name in self.known.followers.get(build.framework, ())
+            follows = is_companion(self.matrix, name, build) or name in self.table.followers.get(build.framework, ())
             if follows and build.framework in self.moved:
                 return True
         return False

@@ -1,4 +1,4 @@
-"""A Dockerfile: what its image holds, and its install lines."""
+"""A Dockerfile, and a shell script that sets a project up: their install lines, and what an image holds."""
 
 import re
 from string import Template
@@ -7,8 +7,22 @@ from envgen.model.findings import Evidence
 from envgen.sources.document import Document, logical_lines
 from envgen.sources.known import known_packages
 from envgen.sources.listing import Address
-from envgen.sources.readers.commands import MAX_COMMAND, read_commands
 from envgen.sources.readers.readme import add_stated
+from envgen.sources.readers.requirements import MAX_COMMAND, read_commands
+
+_ASSIGNMENT = re.compile(r"(?:export +)?(\w+)=[\"']?([\w.+-]{1,200})[\"']?")
+# What a script prints is advice, and may be for a machine on which the install has failed.
+_PRINTING = re.compile(r"""\b(?:echo|printf)\b(?:"[^"]*"|'[^']*'|[^;&|"'])*""")
+
+
+def read_script(document: Document) -> None:
+    variables: dict[str, str] = {}
+    for number, line in logical_lines(document.text):
+        command = Template(line[:MAX_COMMAND]).safe_substitute(variables)
+        if assignment := _ASSIGNMENT.fullmatch(command):
+            variables[assignment[1]] = assignment[2]
+        else:
+            read_commands(document, _PRINTING.sub("", command), document.evidence(number, line))
 
 
 def read_dockerfile(document: Document) -> None:
@@ -33,7 +47,7 @@ def read_dockerfile(document: Document) -> None:
 
 
 def _read_image(document: Document, image: str, evidence: Evidence) -> None:
-    document.listing.addresses.append(Address("image", image, evidence))
-    for name, pattern in known_packages().images.items():
+    document.add_address(Address("image", image, evidence))
+    for name, pattern in known_packages().words.images.items():
         if found := re.search(pattern, image):
             add_stated(document, name, found["version"] or "", evidence)

@@ -1,0 +1,29 @@
+"""compatibility.toml as a type."""
+
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+
+@dataclass(frozen=True, kw_only=True)
+class Compatibility:
+    """compatibility.toml explains each key."""
+
+    selectors: list[str]
+    channels: list[str]
+    cuda_selectors: list[str]
+    add_ons: list[str]
+    built_by_conda: list[str]
+    public_pages: list[str]
+    followers: dict[str, list[str]]
+    made_for: dict[str, dict[str, dict[str, str]]]
+    floors: dict[str, dict[str, str]]
+    self_contained: dict[str, str]
+    by_hand: dict[str, str]
+    forgotten_bounds: dict[str, dict[str, str]]
+
+
+@cache
+def compatibility() -> Compatibility:
+    return Compatibility(**tomllib.loads(Path(__file__).with_name("compatibility.toml").read_text(encoding="utf-8")))
