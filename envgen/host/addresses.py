@@ -4,6 +4,7 @@ import os
 import re
 from urllib.parse import quote
 
+from envgen.host.condarc import channels_in_settings, conda_settings
 from envgen.host.indexes import indexes_in_settings, server_of
 from envgen.model.credentials import tokens_in_path
 from envgen.model.seal import digest
@@ -32,18 +33,24 @@ def variable_for(address: str, name: str) -> str:
     if os.environ.get(name) or not name.startswith(SETTINGS_TOKEN):
         return os.environ.get(name, "")
     url = re.search(r"\w+://\S+", address)
-    for index in indexes_in_settings():
+    for index in _places_in_settings():
         if url and server_of(index) == server_of(url[0]) and name in _tokens_of(index):
             return _tokens_of(index)[name]
     return ""
 
 
 def tokens_in_settings() -> dict[str, str]:
-    """The tokens in the paths of the user's indexes, by the names of the variables that stand for them in a lock."""
+    """The tokens in the paths of the user's indexes and channels, by the names that stand for them in a lock."""
     tokens: dict[str, str] = {}
-    for index in indexes_in_settings():
+    for index in _places_in_settings():
         tokens |= _tokens_of(index)
     return tokens
+
+
+def _places_in_settings() -> list[str]:
+    """conda's /t/TOKEN is left out, for a lock drops it and the network puts it back as a login."""
+    channels = [re.sub(r"/t/[^/]+", "", channel) for channel in channels_in_settings(conda_settings())]
+    return [*indexes_in_settings(), *channels]
 
 
 def _tokens_of(index: str) -> dict[str, str]:

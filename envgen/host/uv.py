@@ -26,6 +26,7 @@ __all__ = ["UvAccess", "certificates", "pip_settings", "uv_access", "uv_command"
 
 SILENT_SECONDS = 35  # A mirror that must first fetch a page itself can take 25 s.
 RETRIES = 2
+KEPT_SECONDS = 3600
 # The variables of uv that say how to work on this machine. The others would change what is locked or installed.
 _PASSED_ON = (
     "UV_CACHE_DIR", "UV_NO_CACHE", "UV_LINK_MODE", "UV_LOCK_TIMEOUT", "UV_COMPILE_BYTECODE", "UV_CONCURRENT_DOWNLOADS",
@@ -110,7 +111,9 @@ def _index_settings(indexes: Indexes, first_pages: Sequence[str], more_pages: Se
     entries: list[dict[str, Any]] = [{"url": _with_default_login(page), "format": "flat"} for page in first_pages]
     entries += [{"url": _with_default_login(index)} for index in indexes.first]
     if indexes.last:
-        entries.append({"url": _with_default_login(indexes.last), "default": True})
+        # Where a mirror does not say that its files may be kept, uv would build each source archive in every run anew.
+        keeping = {"files": f"max-age={KEPT_SECONDS}"}
+        entries.append({"url": _with_default_login(indexes.last), "default": True, "cache-control": keeping})
     # These are not searched. uv still learns their logins, which it needs for the files that a lock names.
     entries += [{"url": _with_default_login(index), "name": f"maker{number}", "explicit": True}
                 for number, index in enumerate(indexes.of_makers)]  # fmt: skip

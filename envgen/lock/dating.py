@@ -9,30 +9,26 @@ A card may need a framework from after that day. Then each package is of one of 
 """
 
 import re
-from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from packaging.specifiers import SpecifierSet
 
+from envgen.lock.asking import Asker, refuse_undated, versions_on
 from envgen.lock.errors import Conflict
 from envgen.lock.graph import reached
-from envgen.lock.job import LockJob
 from envgen.lock.lagging import caught_up, lagging
 from envgen.lock.lockfile import Locked
-from envgen.lock.uv_solver import Answer, Question, Uv
-from envgen.model.codes import LockCode
-from envgen.model.findings import EnvgenError
+from envgen.lock.uv_solver import Answer, Question
 from envgen.model.specs import parse_pip
 from envgen.model.versions import requirement_name
 
-if TYPE_CHECKING:
-    from envgen.lock.pip_half import PipResolver
+__all__ = ["Dating", "versions_on"]
 
 
 class Dating:
-    def __init__(self, job: LockJob, resolver: "PipResolver", day: str) -> None:
-        self.job, self.resolver, self.day = job, resolver, day
+    def __init__(self, asker: Asker, day: str) -> None:
+        job = asker.job
+        self.job, self.asker, self.day = job, asker, day
         self.named = {requirement_name(text) for text in job.all_pip} - set(job.undated)
         # An exact version says more than a day does.
         exact = [requirement_name(text) for text in job.all_pip if re.fullmatch(r"==[^*,]+", _specifier(text))]
@@ -50,10 +46,10 @@ class Dating:
         self.own_days |= dict.fromkeys(private, self.job.stack_day)
         while True:
             answer = self._with_wheels(question, self._forcing(question))
-            packages = self.resolver.linked(self._dated(question), answer)
+            packages = self.asker.linked(self._dated(question), answer)
             shared = private & {p.name for p in reached(packages, self.named, avoiding=self.job.undated)}
             if not shared:
-                packages = caught_up(self.resolver, self._dated(question), packages)
+                packages = caught_up(self.asker, self._dated(question), packages)
                 # uv was asked for the forced ones by name, also where nothing needs them in the end.
                 return reached(packages, map(requirement_name, question.requirements))
             private -= shared
@@ -73,8 +69,8 @@ class Dating:
             has_moved = earlier.get(package.name, package.version) != package.version
             if has_moved or (package.is_source and package.name not in earlier):
                 return None
-        packages = self.resolver.linked(dated, answer)
-        return None if lagging(self.resolver, dated, packages) else packages
+        packages = self.asker.linked(dated, answer)
+        return None if lagging(self.asker, dated, packages) else packages
 
     def _of_a_later_stack(self, question: Question) -> set[str]:
         """All that the frameworks need, if they are from after the day."""
@@ -82,13 +78,13 @@ class Dating:
         own = [text for text in question.requirements if requirement_name(text) in job.undated]
         if not own or not job.stack_day or job.stack_day <= self.day:
             return set()
-        names = {package.name for package in self.resolver.ask(replace(question, requirements=own)).packages}
+        names = {package.name for package in self.asker.ask(replace(question, requirements=own)).packages}
         return names - question.stand_ins.keys()
 
     def _force_by_limits(self, of_the_stack: set[str]) -> None:
         """uv would find these one by one, each at the cost of a whole resolution."""
         limited = sorted(of_the_stack & self.job.limits.keys() - self.own_days.keys())
-        in_time = versions_on(self.resolver.uv, self.day, limited, self._limits())
+        in_time = versions_on(self.asker.uv, self.day, limited, self._limits())
         self.forced |= {name: "" for name in limited if name not in in_time}
 
     def _limits(self) -> list[str]:
@@ -112,7 +108,7 @@ class Dating:
             except Conflict as conflict:
                 if movable is None:
                     # This raises where the day is not to blame.
-                    movable = {package.name for package in self.resolver.ask(question).packages}
+                    movable = {package.name for package in self.asker.ask(question).packages}
                 self._make_room(conflict, movable - question.stand_ins.keys())
 
     def _make_room(self, conflict: Conflict, movable: set[str]) -> None:
@@ -124,7 +120,7 @@ class Dating:
         if too_early:
             for name in sorted(too_early):
                 day = self.own_days.get(name) or self.day
-                version = versions_on(self.resolver.uv, day, [name], self._limits()).get(name)
+                version = versions_on(self.asker.uv, day, [name], self._limits()).get(name)
                 self.forced[name] = f">={version}" if version else ""
         elif bounded:
             self.forced |= dict.fromkeys(bounded, "")
@@ -134,11 +130,12 @@ class Dating:
     def _with_wheels(self, question: Question, answer: Answer) -> Answer:
         """A compiled package that has no wheel for this Python would need a compiler. It moves on to one that has."""
         tried = self.tried_archives
+        self.asker.look_for_wheels([p for p in answer.packages if p.is_source and p.exact_spec not in tried])
         while archive := next((p for p in answer.packages if p.is_source and p.exact_spec not in tried), None):
             tried.add(archive.exact_spec)
             if archive.name in self.own_days and self.own_days[archive.name] is None:
                 continue
-            wheel = self.resolver.compiled_wheel(archive.name, oldest_from=archive.version)
+            wheel = self.asker.compiled_wheel(archive.name, oldest_from=archive.version)
             limit = self.job.limits.get(archive.name)
             if not wheel or (limit and not SpecifierSet(limit.specifier).contains(wheel.version)):
                 continue
@@ -153,37 +150,11 @@ class Dating:
 
     def _ask(self, question: Question) -> Answer:
         try:
-            answer = self.resolver.ask(question)
+            answer = self.asker.ask(question)
         except Conflict as conflict:
-            _refuse_undated(conflict.said)
+            refuse_undated(conflict.said)
             raise
         return answer
-
-
-def versions_on(uv: Uv, day: str, names: Iterable[str], constraints: Sequence[str] = ()) -> dict[str, str]:
-    """The newest version that each package had on that day. One that had none is left out."""
-    names = list(names)
-    while names:
-        try:
-            answer = uv.ask(Question(requirements=names, constraints=constraints, day=day, alone=True))
-        except Conflict as conflict:
-            _refuse_undated(conflict.said)
-            absent = conflict.mentions(names) or names
-            names = [name for name in names if name not in absent]
-        else:
-            return {package.name: package.version for package in answer.packages}
-    return {}
-
-
-def _refuse_undated(said: str) -> None:
-    """uv passes over a file that has no date, as if it were too new."""
-    if files := re.findall(r"(\S+) is missing an upload date", said):
-        raise EnvgenError(
-            LockCode.NO_UPLOAD_DATES,
-            f"The index gives no upload date for {files[0]}, so nothing can be chosen from it by date.",
-            "Use an index or a mirror that gives dates, or ask for that package's exact version, or add --as-of none.",
-            about=sorted({requirement_name(re.split(r"-\d", file.strip("`"))[0]) for file in files}),
-        )
 
 
 def _specifier(requirement: str) -> str:

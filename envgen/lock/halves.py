@@ -150,7 +150,7 @@ class Halves:
 
     def _with_room_for_laggards(self, resolver: PipResolver, supplied: dict[str, Locked]) -> Solution | None:
         """A package of conda's may be so new that only an ancient release of one of pip's admits it."""
-        obstacles = [conflict.said for conflict in resolver.obstacles if conflict.mentions(supplied)]
+        obstacles = [conflict.said for conflict in resolver.asker.obstacles if conflict.mentions(supplied)]
         if not obstacles or self.has_helped_laggards:
             return None
         self.has_helped_laggards = True

@@ -7,10 +7,10 @@ sets no bounds at all. That one solves, and seldom works.
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, timedelta
-from typing import TYPE_CHECKING
 
 from packaging.version import Version
 
+from envgen.lock.asking import Asker
 from envgen.lock.errors import Conflict
 from envgen.lock.graph import reached
 from envgen.lock.lockfile import Locked
@@ -19,15 +19,12 @@ from envgen.model.findings import EnvgenError
 from envgen.model.specs import can_meet
 from envgen.model.versions import requirement_name
 
-if TYPE_CHECKING:
-    from envgen.lock.pip_half import PipResolver
-
 GRACE = timedelta(days=365)  # A package lags if a later release has been out for so long.
 
 
-def caught_up(resolver: "PipResolver", question: Question, packages: list[Locked]) -> list[Locked]:
-    """`packages` answer the question, and have their dependencies. The resolver is told what stood in the way."""
-    for name, floor in lagging(resolver, question, packages).items():
+def caught_up(asker: Asker, question: Question, packages: list[Locked]) -> list[Locked]:
+    """`packages` answer the question, and have their dependencies. The asker is told what stood in the way."""
+    for name, floor in lagging(asker, question, packages).items():
         old = next((package for package in packages if package.name == name), None)
         if not old or Version(old.version) >= floor:  # It has moved along with another.
             continue
@@ -35,22 +32,22 @@ def caught_up(resolver: "PipResolver", question: Question, packages: list[Locked
         dependents = [package.exact_spec for package in packages if name in package.depends]
         stricter = replace(question, constraints=[*question.constraints, f"{name}>={floor}"])
         try:
-            answer = resolver.ask(replace(stricter, constraints=[*stricter.constraints, *dependents]))
+            answer = asker.ask(replace(stricter, constraints=[*stricter.constraints, *dependents]))
         except Conflict as conflict:
-            resolver.obstacles.append(conflict)
+            asker.obstacles.append(conflict)
             continue
         except EnvgenError:  # Such as a source archive that cannot be built.
             continue
         before = {package.exact_spec for package in packages}
         moved = [package for package in answer.packages if package.exact_spec not in before]
         if all(package.uploaded > old.uploaded and not package.is_source for package in moved):
-            question, packages = stricter, resolver.linked(stricter, answer)
+            question, packages = stricter, asker.linked(stricter, answer)
     return packages
 
 
-def lagging(resolver: "PipResolver", question: Question, packages: Sequence[Locked]) -> dict[str, Version]:
+def lagging(asker: Asker, question: Question, packages: Sequence[Locked]) -> dict[str, Version]:
     """Those that the user's packages bring newly into the lock, each with the version that it should at least have."""
-    job = resolver.job
+    job = asker.job
     day = question.day or max((package.uploaded for package in packages), default="")
     if not day:  # The index gives no dates.
         return {}
@@ -65,7 +62,7 @@ def lagging(resolver: "PipResolver", question: Question, packages: Sequence[Lock
     if not old:
         return {}
     try:
-        answer = resolver.uv.ask(Question(requirements=list(old), wheels_only=list(old), day=cutoff, alone=True))
+        answer = asker.uv.ask(Question(requirements=list(old), wheels_only=list(old), day=cutoff, alone=True))
     except Conflict:
         return {}
     floors = {package.name: Version(package.version) for package in answer.packages}

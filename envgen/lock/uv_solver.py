@@ -4,6 +4,7 @@ import json
 import re
 import sys
 import tempfile
+import threading
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -16,7 +17,7 @@ from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
 from envgen.host.addresses import expanded
-from envgen.host.indexes import search_order
+from envgen.host.indexes import public_index, search_order
 from envgen.host.process import attempt, last_words
 from envgen.host.uv import UvAccess, uv_access
 from envgen.lock.errors import Conflict
@@ -33,6 +34,7 @@ from envgen.model.versions import requirement_name
 from envgen.model.wheel import build_wheel
 
 _BUNDLE = "envgen-request"
+_WRITING = threading.Lock()  # Several questions may be asked at once.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,9 +114,10 @@ class Uv:
 
     def _access(self) -> AbstractContextManager[UvAccess]:
         search = self.job.search or Search(search_order([expanded(index) for index in self.job.indexes]))
-        return uv_access(
-            self.job.pip_addresses, search.indexes, first_pages=search.first_pages, more_pages=search.more_pages
-        )
+        indexes = search.indexes
+        if self.job.as_of:  # Its many rounds need uv to keep source archives, which takes a named last index.
+            indexes = replace(indexes, last=indexes.last or public_index())
+        return uv_access(self.job.pip_addresses, indexes, first_pages=search.first_pages, more_pages=search.more_pages)
 
     def _options(self, question: Question) -> list[str]:
         command = ["--no-header", "--python", sys.executable, "--python-version", str(self.python)]
@@ -146,9 +149,10 @@ class Uv:
         fields = [*(f"Provides-Extra: {extra}\n" for extra in extras), *(f"Requires-Dist: {r}\n" for r in requires)]
         wheel = build_wheel(name, version, {}, "".join(fields))
         path = self.scratch / wheel.sha256[:12] / wheel.file  # uv remembers a wheel by its path.
-        if not path.exists():
-            path.parent.mkdir()
-            path.write_bytes(wheel.data)
+        with _WRITING:
+            if not path.exists():
+                path.parent.mkdir()
+                path.write_bytes(wheel.data)
         return f"{name} @ {path.as_uri()}"
 
     def _locked(self, entry: dict[str, Any]) -> Locked:
