@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 
 from envgen.cli import main
 from envgen.facts.matrix import load_matrix
+from envgen.host.indexes import indexes_in_settings
 from envgen.host.signals import STOP_SIGNALS
 from tests import programs
 from tests.mirror import Mirror
@@ -59,6 +60,14 @@ def children_hear_signals():
     for number in STOP_SIGNALS:
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
+
+
+@pytest.fixture(autouse=True)
+def lookups_stay_on_loopback(monkeypatch):
+    """doctor, check and verify ask the user's index. In a test that is the loopback one, or none."""
+    monkeypatch.setattr(
+        "envgen.releases.index.users_indexes", lambda: [url for url in indexes_in_settings() if "127.0.0.1" in url]
+    )
 
 
 @pytest.fixture(scope="session")
