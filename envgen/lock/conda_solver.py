@@ -141,11 +141,6 @@ def _virtual_package(name: str, text: str) -> GenericVirtualPackage:
 
 
 def _locked(record: RepoDataRecord, channels: Sequence[str]) -> Locked:
-    depends = {}
-    for spec in map(MatchSpec, record.depends):
-        versions = str(spec.version or "")
-        # conda writes an exact version bare, and nothing for any version.
-        depends[spec.name.normalized] = "" if versions == "*" else versions.removeprefix("==")
     return Locked(
         manager="conda",
         name=record.name.normalized,
@@ -153,8 +148,25 @@ def _locked(record: RepoDataRecord, channels: Sequence[str]) -> Locked:
         url=_shareable(record.url, channels),
         sha256=record.sha256.hex() if record.sha256 else "",
         md5=record.md5.hex() if record.md5 else "",
-        depends=depends,
+        depends=_versions_by_name(record.depends),
     )
+
+
+def _versions_by_name(depends: Sequence[str]) -> dict[str, str]:
+    """As conda writes them: an exact version bare, and nothing for any version. A record may list a name twice."""
+    ranges: dict[str, list[str]] = {}
+    for spec in map(MatchSpec, depends):
+        of_name = ranges.setdefault(spec.name.normalized, [])
+        versions = str(spec.version or "*").removeprefix("==")
+        if versions != "*" and versions not in of_name:
+            of_name.append(versions)
+    return {name: _all_of(of_name) for name, of_name in ranges.items()}
+
+
+def _all_of(ranges: Sequence[str]) -> str:
+    if len(ranges) == 1:
+        return ranges[0]
+    return ",".join(f"({versions})" if "|" in versions else versions for versions in ranges)
 
 
 def _shareable(url: str, channels: Sequence[str]) -> str:

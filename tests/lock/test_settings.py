@@ -1,15 +1,18 @@
 """The set-ups that people have: no conda, a cluster's .condarc, Miniforge, a broken cache, a bad mirror."""
 
 import os
+import shutil
+import ssl
 import subprocess
 import tempfile
+import threading
 from pathlib import Path
 
 import pytest
 
 from tests.conftest import AMPERE, edit, snapshot
 from tests.lock.common import MAKE, finding, locked, package
-from tests.mirror import PASSWORD, USER
+from tests.mirror import PASSWORD, USER, Mirror
 
 pytestmark = pytest.mark.usefixtures("mirror")
 
@@ -100,3 +103,52 @@ def test_a_password_in_a_variable_reaches_no_file(envgen, mirror, monkeypatch, t
     files = {path: data for path, data in snapshot(tmp_path).items() if not path.is_symlink()}
     assert any(path.is_relative_to(tmp_path / "tmp") for path in files)
     assert [path for path, data in files.items() if PASSWORD.encode() in data] == []
+
+
+@pytest.fixture
+def campus(mirror, tmp_path):
+    """A channel on HTTPS with a certificate of its own, which it also demands of its clients. Yields its address."""
+    request = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes"]
+    request += ["-subj", "/CN=campus", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key.pem", "-out", "ca.pem"]
+    if not shutil.which("openssl"):
+        pytest.skip("openssl makes the certificate")
+    subprocess.run(request, cwd=tmp_path, check=True, capture_output=True)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=tmp_path / "ca.pem")
+    context.load_cert_chain(tmp_path / "ca.pem", tmp_path / "key.pem")
+    context.verify_mode = ssl.CERT_REQUIRED
+    server = Mirror()
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    yield server.url.replace("http:", "https:")
+    server.shutdown()
+    server.server_close()
+
+
+def test_the_certificates_of_the_condarc_are_used(envgen, mirror, campus, tmp_path, monkeypatch):
+    monkeypatch.setattr("envgen.lock.channels.PAUSES", ())
+    edit(Path.home() / ".condarc", mirror.url, campus)
+    assert "certificate is not trusted" in finding(envgen.json(*MAKE, status=1), "lock-failed")["message"]
+    add_to_condarc(f"ssl_verify: {tmp_path}/ca.pem\nclient_ssl_cert: {tmp_path}/ca.pem\n")
+    add_to_condarc(f"client_ssl_cert_key: {tmp_path}/key.pem\n")
+    envgen(*MAKE)
+    assert package("python").url.startswith(campus)
+
+
+def test_a_channel_behind_the_condarcs_proxy(envgen, mirror):
+    """The mirror also plays the proxy, which is asked for whole addresses."""
+    content = mirror.content
+    mirror.content = lambda path: content(path.removeprefix(mirror.url))
+    add_to_condarc(f"proxy_servers:\n  http: {mirror.url}\n")
+    envgen(*MAKE)
+    assert {path.startswith(mirror.url) for path in mirror.requests if "repodata" in path} == {True}
+
+
+@pytest.mark.parametrize("folder", ["/t/aB3dE5fG7hJ9kL1m", "/aB3dE5fG7hJ9kL1m"])
+@pytest.mark.parametrize("is_sharded", [False, True])
+def test_a_token_in_the_path_of_a_mirror_reaches_no_file(envgen, mirror, tmp_path, folder, is_sharded):
+    content, mirror.is_sharded = mirror.content, is_sharded
+    mirror.content = lambda path: content(path.removeprefix(folder))
+    mirror.fault = lambda path: (403, {}, b"") if "/conda-forge/" in path and not path.startswith(folder) else None
+    edit(Path.home() / ".condarc", mirror.url, mirror.url + folder)
+    shown = envgen(*MAKE).output + envgen("install", AMPERE, "--prefix", tmp_path / "env").output
+    assert "aB3dE5fG7hJ9kL1m" not in shown + str(snapshot())

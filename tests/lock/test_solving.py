@@ -23,6 +23,12 @@ def test_pip_entries_name_what_they_need_as_the_lock_has_it(envgen):
     assert set(package("tqdm").depends) == {"rich"}
 
 
+def test_a_name_that_a_conda_package_needs_twice_keeps_both_ranges(envgen, mirror):
+    mirror.conda("twice", "1.0", "python >=3.8", "python", "python 3.7.*|3.10.*", "libc 2.0 0", "tqdm")
+    envgen(*MAKE, "--conda", "twice")
+    assert package("twice").depends == {"python": ">=3.8,(3.7.*|3.10.*)", "libc": "2.0", "tqdm": ""}
+
+
 def test_groups_are_categories_of_the_one_lock(envgen):
     Path("envgen.toml").write_text(
         '[groups.test]\nconda = ["pandas"]\npip = ["rich"]\n[groups.docs]\npip = ["progress"]\n[[machines]]\ngpu = "rtx3080"'
