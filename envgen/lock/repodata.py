@@ -7,11 +7,14 @@ Nothing enters the cache before it has been read as repodata, and the server is 
 import contextlib
 import hashlib
 import json
+import shutil
+import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, TypeVar
 
 import zstandard
 from rattler import Channel, SparseRepoData
@@ -21,7 +24,7 @@ from envgen.model.credentials import without_login
 
 T = TypeVar("T")
 
-_LONGEST_DOWNLOAD_SECONDS = 3600  # A newer file may be one that another run is still writing.
+_IN_USE_SECONDS = 3600  # A newer file may be one that another run is still writing.
 
 
 class Garbled(Unreachable):
@@ -29,6 +32,22 @@ class Garbled(Unreachable):
 
     def __init__(self) -> None:
         super().__init__("what it sent is cut off, or is not a list of packages; it may be a login page")
+
+
+@dataclass(frozen=True)
+class _State:
+    """Tells whether a file on a server is still the same."""
+
+    sha256: str  # Of its bytes as they were served. It spares unpacking where the server gives no `conditions`.
+    conditions: dict[str, str]  # The headers that ask the server to send it only if it has changed.
+
+
+@dataclass(frozen=True)
+class _Copy:
+    """An unpacked file in the cache."""
+
+    path: Path
+    state: _State
 
 
 class Subdir:
@@ -48,74 +67,72 @@ class Subdir:
     def fetched(self, file: str, read: Callable[[Path], T]) -> T:
         """What `read` makes of the current file, unpacked. `read` raises Garbled, and such a file is not kept."""
         self.cache.mkdir(parents=True, exist_ok=True)
-        note = self.cache / f"{file}.note"
-        conditions, kept = self._noted(note)
-        if kept:
-            with self._download(file, conditions) as (chunks, validators):
-                if chunks is not None:
-                    return self._stored(note, chunks, validators, read)
-            with contextlib.suppress(Garbled):  # The copy is current, unless it has been damaged on the disk.
-                return read(kept)
-        with self._download(file, {}) as (chunks, validators):
-            return self._stored(note, chunks or [], validators, read)
+        kept = self._kept(self.cache / f"{file}.note")
+        with tempfile.TemporaryFile(dir=self.cache) as download:
+            state = self._download(file, download, kept.state if kept else None)
+            if kept and state.sha256 == kept.state.sha256:
+                with contextlib.suppress(Garbled):  # The copy is current, unless it has been damaged on the disk.
+                    result = read(kept.path)
+                    if state != kept.state:
+                        self._note(file, kept.path, state)
+                    return result
+                if not download.tell():
+                    state = self._download(file, download, None)
+            result, path = self._stored(file, download, read)
+        self._note(file, path, state)
+        self._remove_leftovers(kept)
+        return result
 
     def forget(self) -> None:
         """Makes the next lock download everything again."""
         for note in self.cache.glob("*.note"):
             note.unlink(missing_ok=True)
 
-    def _noted(self, note: Path) -> tuple[dict[str, str], Path | None]:
-        """The headers that ask whether the cached copy is current, and that copy."""
-        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
-            noted = json.loads(note.read_bytes())
-            kept = self.cache / noted["file"]
-            if kept.stat().st_size == noted["size"]:
-                return dict(noted["conditions"]), kept
-        return {}, None
-
-    @contextlib.contextmanager
-    def _download(
-        self, file: str, conditions: dict[str, str]
-    ) -> Iterator[tuple[Iterable[bytes] | None, dict[str, str]]]:
-        """The file's bytes, or None if it has not changed, and the headers with which to ask that next time."""
+    def _download(self, file: str, target: IO[bytes], known: _State | None) -> _State:
+        """Writes the file as it is served. Writes nothing if the server says that the `known` one is current."""
         url = f"{self.url}/{file}"
         if url.startswith("file:"):
-            yield self.network.chunks(url, "conda"), {}
-            return
-        compression = {} if file.endswith(".zst") else {"Accept-Encoding": "gzip"}
-        with self.network.get(url, "conda", conditions | compression) as reply:
-            validators = {}
+            return _State(_copy(self.network.chunks(url, "conda"), target), {})
+        headers = {} if file.endswith(".zst") else {"Accept-Encoding": "gzip"}
+        with self.network.get(url, "conda", headers | (known.conditions if known else {})) as reply:
+            if known and reply.status_code == 304:
+                return known
+            conditions = {}
             if "ETag" in reply.headers:
-                validators["If-None-Match"] = reply.headers["ETag"]
+                conditions["If-None-Match"] = reply.headers["ETag"]
             elif "Last-Modified" in reply.headers:
-                validators["If-Modified-Since"] = reply.headers["Last-Modified"]
-            has_changed = reply.status_code != 304
-            yield (_received(reply.iter_content(CHUNK_BYTES)) if has_changed else None), validators
+                conditions["If-Modified-Since"] = reply.headers["Last-Modified"]
+            return _State(_copy(_received(reply.iter_content(CHUNK_BYTES)), target), conditions)
 
-    def _stored(self, note: Path, chunks: Iterable[bytes], validators: dict[str, str], read: Callable[[Path], T]) -> T:
-        # Each download gets a new name: Windows cannot replace a file that another run of envgen is reading.
+    def _stored(self, file: str, download: IO[bytes], read: Callable[[Path], T]) -> tuple[T, Path]:
+        # Each copy gets a new name: Windows cannot replace a file that another run of envgen is reading.
         path = self.cache / f"{uuid.uuid4().hex[:12]}.data"
         try:
-            _write(path, chunks, is_compressed=note.stem.endswith(".zst"))
-            result = read(path)
+            _unpack(download, path, is_compressed=file.endswith(".zst"))
+            return read(path), path
         except BaseException:
             path.unlink(missing_ok=True)
             raise
-        _, outdated = self._noted(note)
-        noted = {"file": path.name, "size": path.stat().st_size, "conditions": validators}
-        note.write_text(json.dumps(noted), encoding="utf-8")
-        if outdated:
-            with contextlib.suppress(OSError):
-                outdated.unlink()
-        self._remove_leftovers()
-        return result
 
-    def _remove_leftovers(self) -> None:
-        """Of runs that were killed, or that could not remove a file which another run was reading."""
-        current = {self._noted(note)[1] for note in self.cache.glob("*.note")}
-        for path in set(self.cache.glob("*.data")) - current:
+    def _note(self, file: str, path: Path, state: _State) -> None:
+        noted = {"file": path.name, "size": path.stat().st_size, **asdict(state)}
+        (self.cache / f"{file}.note").write_text(json.dumps(noted), encoding="utf-8")
+
+    def _kept(self, note: Path) -> _Copy | None:
+        """The copy that a note describes, if both are whole."""
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+            noted = json.loads(note.read_bytes())
+            path = self.cache / noted["file"]
+            if path.stat().st_size == noted["size"]:
+                return _Copy(path, _State(noted["sha256"], dict(noted["conditions"])))
+        return None
+
+    def _remove_leftovers(self, outdated: _Copy | None) -> None:
+        """The outdated copy, and those of runs that were killed or that could not remove theirs."""
+        copies = [self._kept(note) for note in self.cache.glob("*.note")]
+        for path in set(self.cache.glob("*.data")) - {copy.path for copy in copies if copy}:
             with contextlib.suppress(OSError):
-                if time.time() - path.stat().st_mtime > _LONGEST_DOWNLOAD_SECONDS:
+                if (outdated and path == outdated.path) or time.time() - path.stat().st_mtime > _IN_USE_SECONDS:
                     path.unlink()
 
     def _opened(self, path: Path) -> SparseRepoData:
@@ -140,11 +157,22 @@ def _received(chunks: Iterable[bytes]) -> Iterator[bytes]:
         raise unreachable(error) from None
 
 
-def _write(path: Path, chunks: Iterable[bytes], *, is_compressed: bool) -> None:
+def _copy(chunks: Iterable[bytes], target: IO[bytes]) -> str:
+    """Returns the SHA-256 of what it wrote."""
+    digest = hashlib.sha256()
+    for chunk in chunks:
+        digest.update(chunk)
+        target.write(chunk)
+    return digest.hexdigest()
+
+
+def _unpack(download: IO[bytes], path: Path, *, is_compressed: bool) -> None:
+    download.seek(0)
     with path.open("wb") as file:
-        target = zstandard.ZstdDecompressor().stream_writer(file) if is_compressed else file
+        if not is_compressed:
+            shutil.copyfileobj(download, file)
+            return
         try:
-            for chunk in chunks:
-                target.write(chunk)
+            zstandard.ZstdDecompressor().copy_stream(download, file)
         except zstandard.ZstdError:
             raise Garbled from None

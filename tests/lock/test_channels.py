@@ -163,6 +163,17 @@ def test_the_cache_keeps_one_copy_of_a_channel_that_changes(envgen, mirror):
     assert (locked()["conda:python"], len(list((cache_folder() / "repodata").rglob("*.data")))) == ("3.10.20", 2)
 
 
+def test_a_server_that_gives_no_etag_is_unpacked_only_when_it_changes(envgen, mirror):
+    mirror.fault = lambda path: (200, {}, mirror.content(path)) if path.endswith("/repodata.json") else None
+    envgen(*MAKE)
+    copies = set(cache_folder().rglob("*.data"))
+    envgen(*MAKE, "--update")
+    assert set(cache_folder().rglob("*.data")) == copies
+    mirror.conda("python", "3.10.20", "libc")
+    envgen(*MAKE, "--update")
+    assert locked()["conda:python"] == "3.10.20"
+
+
 def test_shards_give_the_same_lock_and_are_fetched_once(envgen, mirror):
     mirror.conda("flake8", "5.0.4", "python >=3.6", subdirs=["noarch"])
     mirror.conda("flake8", "7.1.1", "python >=3.10.1", "gast", subdirs=["noarch"])
