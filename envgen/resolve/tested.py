@@ -16,7 +16,7 @@ from envgen.model.packages import Extra
 from envgen.model.stack import Choice
 from envgen.model.versions import requirement_name
 from envgen.resolve.wishes import pip_name_of
-from envgen.rules.packages import limits_of
+from envgen.rules.packages import caps_in_force, limits_of
 
 
 def tested_limits(matrix: Matrix, choice: Choice, extras: Sequence[Extra]) -> dict[str, Version]:
@@ -58,7 +58,10 @@ def _first_untested(matrix: Matrix, choice: Choice) -> dict[str, Version]:
             has_both_sides = all(can_meet(required.specifier, f"{sign}{limits[name]}") for sign in ("<", ">="))
             if not has_both_sides:
                 del limits[name]
-    return limits
+
+    # A cap such as numpy<2 shows that the next major version is out, so the tested one gets no further series.
+    capped = {cap.requirement for cap in caps_in_force(matrix, choice)}
+    return {name: limit for name, limit in limits.items() if f"{name}<{limit.major + 1}" not in capped}
 
 
 def _needs_at_least(extra: Extra, version: Version) -> bool:

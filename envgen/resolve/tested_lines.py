@@ -5,7 +5,7 @@ lock: that another package needs a later version, and that conda supplies the pa
 arrivals, so that environment.yml can be written again with no network.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 
@@ -95,13 +95,17 @@ def arrival_for(package: Fragile, manager: str, version: str) -> Extra | None:
     return Extra(manager, f"{package.name}=={locked}", package.name, f"=={locked}", brought_by=FOR_A_LIMIT)
 
 
-def with_limits(matrix: Matrix, required: Lines, fragile: Sequence[Fragile]) -> Lines:
-    """Old pip refuses a name that stands twice, so a package that has a line gets its limit there."""
+def with_limits(matrix: Matrix, required: Lines, fragile: Sequence[Fragile], asked: Collection[str]) -> Lines:
+    """Old pip refuses a name that stands twice, so a package that has a line gets its limit there.
+
+    A new line stands with the stack's, before those of the packages that the user `asked` for.
+    """
     lines = {"conda": list(required.conda), "pip": list(required.pip)}
     for package in fragile:
         own = lines[package.manager]
         if not package.has_line:
-            own.append(Line(f"{package.name}<{package.limit}", REASON))
+            users = [position for position, line in enumerate(own) if _pip_name(matrix, line) in asked]
+            own.insert(min(users, default=len(own)), Line(f"{package.name}<{package.limit}", REASON))
             continue
         for position, line in enumerate(own):
             if _pip_name(matrix, line) == matrix.pip_name(package.name):

@@ -6,13 +6,13 @@
 # Written by envgen; do not edit. To make it again:
 #   envgen make --gpu ada --platform linux-64
 #
-# envgen-format: 2
+# envgen-format: 3
 # envgen-request: {"gpus": ["ada"], "platform": "linux-64"}
 # envgen-capabilities: ["8.9"]
 # envgen-stack: {"architecture": "ada", "builds": {"tensorflow": "2.10.1"}, "variants": {"tensorflow": "pypi"}, "python": "3.10", "cuda": "11.8", "cudnn": "8.9", "jit": false}
 # envgen-wheel: {"file": "envgen_runtime-1+reee95cd3c-py3-none-any.whl", "sha256": "0ab82259c6f8fe20506105694f495679358e51b28a7043b19556a2fb9a2ae4ce"}
-# envgen-inputs: "855352f4f3932f94"
-# envgen-checksum: "4373ce94de8f0c151ad28cfb9df01763ad2cf80e61e8bae3185ffdbf9cc5cba7"
+# envgen-inputs: "80dc7f1dcd52857a"
+# envgen-checksum: "b2761fbf60d76e2cc4fed28ef0eeecd25141ab2bec43de1329657fc0f255cdd1"
 
 name: ada-tf2.10
 channels:
@@ -28,6 +28,7 @@ dependencies:
       - nvidia-cuda-nvcc-cu11==11.8.89  # ptxas and libdevice, which XLA needs and cudatoolkit lacks
       - numpy<2  # TensorFlow cannot be imported with numpy 2
       - protobuf<3.21  # TensorFlow cannot be imported with protobuf 4
+      - h5py<3.17  # later versions are not tested
       # Sets this environment up for its framework at import, activated or not.
       - ./envgen_runtime-1+reee95cd3c-py3-none-any.whl  # [pip]
 

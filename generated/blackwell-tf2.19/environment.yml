@@ -6,13 +6,13 @@
 # Written by envgen; do not edit. To make it again:
 #   envgen make --gpu blackwell --platform linux-64
 #
-# envgen-format: 2
+# envgen-format: 3
 # envgen-request: {"gpus": ["blackwell"], "platform": "linux-64"}
 # envgen-capabilities: ["10.0", "10.3", "12.0"]
 # envgen-stack: {"architecture": "blackwell", "builds": {"tensorflow": "2.19.1"}, "variants": {"tensorflow": "conda-forge"}, "python": "3.12", "cuda": "12.9", "cudnn": "9.10", "jit": false}
 # envgen-wheel: {"file": "envgen_runtime-1+rb21fcbeb4-py3-none-any.whl", "sha256": "d1ade752fbf3fbed54873702fe6d66d4010992121e0f0afff445bc1a794ef207"}
 # envgen-inputs: "4128d3b0a25b3d8c"
-# envgen-checksum: "6b8e5c293d757aa90cd2626ce9baff60302c086fcc880f8047833d7b79ea3861"
+# envgen-checksum: "be428d0ff5592979329bd931f950975e915dff81644467c7bc910b29ec1ebe9d"
 
 name: blackwell-tf2.19
 channels:

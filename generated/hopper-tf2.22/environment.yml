@@ -6,13 +6,13 @@
 # Written by envgen; do not edit. To make it again:
 #   envgen make --gpu hopper --platform linux-64
 #
-# envgen-format: 2
+# envgen-format: 3
 # envgen-request: {"gpus": ["hopper"], "platform": "linux-64"}
 # envgen-capabilities: ["9.0"]
 # envgen-stack: {"architecture": "hopper", "builds": {"tensorflow": "2.22.0"}, "variants": {"tensorflow": "pypi"}, "python": "3.14", "cuda": "12.6", "cudnn": "9.10", "jit": false}
-# envgen-wheel: {"file": "envgen_runtime-1+rcee0bf7ef-py3-none-any.whl", "sha256": "a50c7d47642135613528018f39bf7b234ea7d587d40311f4103e6b544592b007"}
-# envgen-inputs: "a74e6f7b49c36228"
-# envgen-checksum: "e32a09ab2693ca6ded6282190694cd894332d8a6a729d30c5102ba152829a1a6"
+# envgen-wheel: {"file": "envgen_runtime-1+r70c1448de-py3-none-any.whl", "sha256": "6ddcea29f155b09b84dc5618d319972158af126f3207923ba07a1e128585af44"}
+# envgen-inputs: "48483e68196d9439"
+# envgen-checksum: "43d6c6a6243df9cd77fd7b04afea690ab52f472d407dbfa91568c10f9e542514"
 
 name: hopper-tf2.22
 channels:
@@ -35,9 +35,14 @@ dependencies:
   - conda-forge::nccl
   - pip:
       - tensorflow==2.22.0
+      - numpy<2.6  # TensorFlow cannot be imported with numpy 2.6
       - tensorboard  # tf.summary needs it
+      - protobuf<7.38  # later versions are not tested
+      - keras<3.17  # later versions are not tested
+      - ml_dtypes<0.8  # later versions are not tested
+      - setuptools<85  # later versions are not tested
       # Sets this environment up for its framework at import, activated or not.
-      - ./envgen_runtime-1+rcee0bf7ef-py3-none-any.whl  # [pip]
+      - ./envgen_runtime-1+r70c1448de-py3-none-any.whl  # [pip]
 
 # For conda-lock. conda ignores what follows, and may say so.
 platforms:

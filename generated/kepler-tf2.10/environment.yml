@@ -6,13 +6,13 @@
 # Written by envgen; do not edit. To make it again:
 #   envgen make --gpu kepler --platform linux-64
 #
-# envgen-format: 2
+# envgen-format: 3
 # envgen-request: {"gpus": ["kepler"], "platform": "linux-64"}
 # envgen-capabilities: ["3.5", "3.7"]
 # envgen-stack: {"architecture": "kepler", "builds": {"tensorflow": "2.10.1"}, "variants": {"tensorflow": "pypi"}, "python": "3.10", "cuda": "11.2", "cudnn": "8.1", "jit": false}
 # envgen-wheel: {"file": "envgen_runtime-1+ra310fce1c-py3-none-any.whl", "sha256": "449bae519113fc95dfa71003c8e1db0e6182c22965aee0261b63c2d935add9ad"}
-# envgen-inputs: "e687ec6edfee22d3"
-# envgen-checksum: "d23e604d34eb8aba41df9b3751a321097dceb14f93c7da2d44e4507e73285313"
+# envgen-inputs: "64e287c901388a02"
+# envgen-checksum: "0fd0a5cb2fd305aee0c8ca910d7b2eaed4189e95b114124c4d49eb6ec7d967d2"
 
 name: kepler-tf2.10
 channels:
@@ -28,6 +28,7 @@ dependencies:
       - nvidia-cuda-nvcc-cu11==11.8.89  # ptxas and libdevice, which XLA needs and cudatoolkit lacks
       - numpy<2  # TensorFlow cannot be imported with numpy 2
       - protobuf<3.21  # TensorFlow cannot be imported with protobuf 4
+      - h5py<3.17  # later versions are not tested
       # Sets this environment up for its framework at import, activated or not.
       - ./envgen_runtime-1+ra310fce1c-py3-none-any.whl  # [pip]
 

@@ -6,13 +6,13 @@
 # Written by envgen; do not edit. To make it again:
 #   envgen make --gpu pascal --platform linux-64
 #
-# envgen-format: 2
+# envgen-format: 3
 # envgen-request: {"gpus": ["pascal"], "platform": "linux-64"}
 # envgen-capabilities: ["6.0", "6.1"]
 # envgen-stack: {"architecture": "pascal", "builds": {"tensorflow": "2.10.1"}, "variants": {"tensorflow": "pypi"}, "python": "3.10", "cuda": "11.2", "cudnn": "8.1", "jit": false}
 # envgen-wheel: {"file": "envgen_runtime-1+ra310fce1c-py3-none-any.whl", "sha256": "449bae519113fc95dfa71003c8e1db0e6182c22965aee0261b63c2d935add9ad"}
-# envgen-inputs: "e687ec6edfee22d3"
-# envgen-checksum: "ca26369834384a4e6c06310b278781f2d9073693f505bb4ec9557e78e7fd26d0"
+# envgen-inputs: "64e287c901388a02"
+# envgen-checksum: "db5391e850393dbe9964f735d4dc84501882d0cdcf028da74abfc689af16b75e"
 
 name: pascal-tf2.10
 channels:
@@ -28,6 +28,7 @@ dependencies:
       - nvidia-cuda-nvcc-cu11==11.8.89  # ptxas and libdevice, which XLA needs and cudatoolkit lacks
       - numpy<2  # TensorFlow cannot be imported with numpy 2
       - protobuf<3.21  # TensorFlow cannot be imported with protobuf 4
+      - h5py<3.17  # later versions are not tested
       # Sets this environment up for its framework at import, activated or not.
       - ./envgen_runtime-1+ra310fce1c-py3-none-any.whl  # [pip]
 

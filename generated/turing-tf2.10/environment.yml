@@ -6,13 +6,13 @@
 # Written by envgen; do not edit. To make it again:
 #   envgen make --gpu turing --platform linux-64
 #
-# envgen-format: 2
+# envgen-format: 3
 # envgen-request: {"gpus": ["turing"], "platform": "linux-64"}
 # envgen-capabilities: ["7.5"]
 # envgen-stack: {"architecture": "turing", "builds": {"tensorflow": "2.10.1"}, "variants": {"tensorflow": "pypi"}, "python": "3.10", "cuda": "11.2", "cudnn": "8.1", "jit": false}
 # envgen-wheel: {"file": "envgen_runtime-1+ra310fce1c-py3-none-any.whl", "sha256": "449bae519113fc95dfa71003c8e1db0e6182c22965aee0261b63c2d935add9ad"}
-# envgen-inputs: "e687ec6edfee22d3"
-# envgen-checksum: "a395166962ce5f59930f8f51edf38ed7dff08eb7b0ddcd34807a58d4cd5e1fe8"
+# envgen-inputs: "64e287c901388a02"
+# envgen-checksum: "b3d0cc7bf242b00c850941e6adb5d4fb8c15141c0f28dab11871c31b1209257c"
 
 name: turing-tf2.10
 channels:
@@ -28,6 +28,7 @@ dependencies:
       - nvidia-cuda-nvcc-cu11==11.8.89  # ptxas and libdevice, which XLA needs and cudatoolkit lacks
       - numpy<2  # TensorFlow cannot be imported with numpy 2
       - protobuf<3.21  # TensorFlow cannot be imported with protobuf 4
+      - h5py<3.17  # later versions are not tested
       # Sets this environment up for its framework at import, activated or not.
       - ./envgen_runtime-1+ra310fce1c-py3-none-any.whl  # [pip]
 

@@ -58,15 +58,15 @@ def test_environment_yml_limits_what_has_broken_the_framework_and_repeats_no_bou
 @pytest.mark.parametrize(
     ("options", "in_conda", "in_pip"),
     [
-        ("--pip numpy>=2", [], ["numpy>=2,<2.7", "scipy<1.19", "ml_dtypes<0.8"]),
-        ("--pip numpy==2.3.1", [], ["numpy==2.3.1", "scipy<1.19", "ml_dtypes<0.8"]),
+        ("--pip numpy>=2", [], ["scipy<1.19", "ml_dtypes<0.8", "numpy>=2,<2.7"]),
+        ("--pip numpy==2.3.1", [], ["scipy<1.19", "ml_dtypes<0.8", "numpy==2.3.1"]),
         ("--pip scipy[doc]", [], ["scipy[doc]<1.19", "numpy<2.7", "ml_dtypes<0.8"]),
         ("--conda ml_dtypes --conda numpy=2", ["ml_dtypes>=0.7.0,<0.8", "numpy 2.*,>=2.2,<2.7"], ["scipy<1.19"]),
     ],
 )
 def test_a_package_that_has_a_line_gets_its_limit_there(envgen, table, options, in_conda, in_pip):
     conda, pip = lines_of(make(envgen, f"--gpu none --jax 0.12 {options}"))
-    assert (conda[2:], pip[1:]) == (in_conda, in_pip)
+    assert (conda[2:], sorted(pip[1:])) == (in_conda, sorted(in_pip))
 
 
 def test_a_limit_gives_way_to_the_user_with_a_warning_and_check_sees_no_error(envgen, table):
@@ -75,6 +75,10 @@ def test_a_limit_gives_way_to_the_user_with_a_warning_and_check_sees_no_error(en
     assert "tested with keras<3.17" in told(report)["unproven"]
     file = Path(report["environments"][0]["directory"], "environment.yml")
     assert envgen.codes("check", file, "--gpu", "h100") == []
+
+
+def test_a_major_version_that_a_cap_closes_needs_no_limit(envgen, table):
+    assert "numpy<2" in lines_of(make(envgen, "--gpu rtx3080"))[1]
 
 
 def test_a_cap_does_not_give_way(envgen, table):
@@ -112,15 +116,17 @@ def test_a_moved_limit_leaves_a_stored_folder_as_it_is(envgen, table):
 
 
 def test_a_new_release_stays_out_of_the_lock_until_a_package_needs_it(envgen, mirror, table):
-    table("tensorflow", "2.10", numpy="1.25.0")
-    mirror.pip("numpy", "1.25.2")
-    mirror.pip("eager", "1.0", "numpy>=1.26")
-    report = envgen.json("make", "--gpu", "rtx3080")
-    assert (locked(report)["numpy"], "numpy<2,<1.26" in lines_of(report)[1]) == ("1.25.2", True)
+    table("tensorflow", "2.10", h5py="3.1.0")
+    for version in ("3.1.2", "3.2.0"):
+        mirror.pip("h5py", version)
+    mirror.pip("reader", "1.0", "h5py")
+    mirror.pip("eager", "1.0", "h5py>=3.2")
+    report = envgen.json("make", "--gpu", "rtx3080", "--pip", "reader")
+    assert (locked(report)["h5py"], "h5py<3.2" in lines_of(report)[1]) == ("3.1.2", True)
 
     report = envgen.json("make", "--gpu", "rtx3080", "--pip", "eager")
-    assert (locked(report)["numpy"], "numpy<2,<1.27" in lines_of(report)[1]) == ("1.26.4", True)
-    assert "numpy 1.26.4 is untested" in told(report)["unproven"]
+    assert (locked(report)["h5py"], "h5py<3.3" in lines_of(report)[1]) == ("3.2.0", True)
+    assert "h5py 3.2.0 is untested" in told(report)["unproven"]
     mirror.mode = "dead"
     (checked,) = envgen.json("make", "--gpu", "rtx3080", "--pip", "eager", "--check")["environments"]
     assert checked["status"] == "up to date"
