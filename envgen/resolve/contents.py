@@ -72,7 +72,8 @@ class _Assembly:
         required = Lines(conda=_without_repeats([*conda, *others.conda]), pip=_without_repeats([*pip, *others.pip]))
         tested = tested_limits(matrix, choice, self.extras)
         fragile = fragile_packages(matrix, choice, tested, required, self.arrivals)
-        written = with_limits(matrix, required, fragile, self.asked - set(chosen))
+        users = self.asked | {extra.name for extra in self.elsewhere}
+        written = with_limits(matrix, required, fragile, users - set(chosen))
         return Contents(
             channels=tuple(dict.fromkeys([*self.request.channels, matrix.defaults.channel])),
             conda=written.conda,
