@@ -4,12 +4,13 @@ import html
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urljoin
 
+from envgen.host.indexes import search_order, server_of
 from envgen.host.network import Network, Unreachable
-from envgen.host.uv import uv_environment
 from envgen.install.inventory import pip_name
 from envgen.lock.lockfile import Locked
+from envgen.lock.secrets import without_settings_tokens
 from envgen.model.credentials import without_login
 from envgen.model.findings import EnvgenError
 
@@ -31,35 +32,40 @@ def from_any_index(step: Callable[[list[Locked]], None], packages: list[Locked])
 
 
 def _on_own_index(packages: Sequence[Locked], failure: str) -> list[Locked]:
-    """Unchanged unless the failure names one of their servers, other than the index's own."""
-    settings = uv_environment()
-    index = without_login(settings.get("UV_DEFAULT_INDEX") or settings.get("UV_INDEX_URL", "")).rstrip("/")
-    elsewhere = [package for package in packages if _is_elsewhere(package, index)]
-    if not index.startswith("http") or not any(_server(package.url) in failure for package in elsewhere):
+    """Unchanged unless the failure names one of their servers, other than the indexes' own."""
+    order = search_order()
+    indexes = [index for index in [*order.first, order.last] if index and index.startswith("http")]
+    own_servers = set(map(server_of, indexes))
+    elsewhere = [p for p in packages if p.manager == "pip" and p.url.startswith("http")]
+    elsewhere = [package for package in elsewhere if server_of(package.url) not in own_servers]
+    if not any(server_of(package.url) in failure for package in elsewhere):
         return list(packages)
     network = Network()
     try:
-        return [_listed_on(index, package, network) if package in elsewhere else package for package in packages]
+        return [_on_any(indexes, package, network) if package in elsewhere else package for package in packages]
     except Unreachable:
         return list(packages)
 
 
-def _is_elsewhere(package: Locked, index: str) -> bool:
-    return package.manager == "pip" and package.url.startswith("http") and _server(package.url) != _server(index)
+def _on_any(indexes: Sequence[str], package: Locked, network: Network) -> Locked:
+    """Any index will do, because the lock's hash lets no other file pass."""
+    for index in indexes:
+        if url := _address_on(index, package, network):
+            return replace(package, url=without_settings_tokens(url))
+    return package
 
 
-def _server(address: str) -> str:
-    return urlsplit(address).netloc.rpartition("@")[2]
-
-
-def _listed_on(index: str, package: Locked, network: Network) -> Locked:
-    """Raises Unreachable where the index does not answer at all."""
+def _address_on(index: str, package: Locked, network: Network) -> str:
+    """Of the package's file, or empty. Raises Unreachable where the index does not answer at all."""
     try:
         with network.get(f"{index}/{pip_name(package.name)}/", "pip", {"Accept": "text/html"}) as page:
             links = re.findall(r"""href=["']([^"'#]+)""", page.text)
     except Unreachable as error:
         if error.status is None:
             raise
-        return package
-    offered = (replace(package, url=without_login(urljoin(page.url, html.unescape(link)))) for link in links)
-    return next((there for there in offered if there.file == package.file), package)
+        return ""
+    for link in links:
+        url = without_login(urljoin(page.url, html.unescape(link)))
+        if replace(package, url=url).file == package.file:
+            return url
+    return ""

@@ -14,7 +14,7 @@ from packaging.version import Version
 
 from envgen.host.addresses import expanded
 from envgen.host.indexes import Indexes, is_public, is_same_index, public_index, search_order, server_of
-from envgen.lock.index_pages import Page, Pages
+from envgen.lock.index_pages import Page, Pages, unreadable_index
 from envgen.lock.job import LockJob, Pins, Search, Solution
 from envgen.lock.lockfile import MAIN, Locked
 from envgen.lock.uv_solver import best_file
@@ -65,7 +65,15 @@ class IndexChoice:
             raise self._dispute(disputed, python)
 
     def _check_failure(self, error: EnvgenError, python: Version) -> None:
-        """A conflict may only mean that the first index has an old copy of a package. Raises that choice instead."""
+        """Raises the real cause where an index, and not the packages, is behind a conflict."""
+        for name in re.findall(r"there (?:is|are) no versions? of ([\w.-]*\w)", error.finding.message):
+            for index in self._indexes.first:
+                page = self._pages.read(index, name)
+                if page.exists and not page.files:
+                    raise unreadable_index(index, f"its page for {name} lists no files, and may be a login page")
+                if page.exists:
+                    break
+        # The first index may only have an old copy of a package.
         names = re.findall(r"`([\w.-]+)` was found on \S+ but not at", error.finding.message)
         if disputed := [name for name in dict.fromkeys(names) if len(self._offers(name)) > 1]:
             raise self._dispute(disputed, python)

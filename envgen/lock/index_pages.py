@@ -24,6 +24,7 @@ class Page:
     """It is empty where the index lacks the package."""
 
     files: Mapping[str, str]  # The SHA-256 hash of each, where the index gives one.
+    exists: bool = True
 
     def has(self, package: Locked) -> bool:
         """Whether it lists that very file."""
@@ -50,7 +51,7 @@ class Pages:
     def read(self, index: str, name: str, *, lacking: tuple[int, ...] = (404,)) -> Page:
         """Raises where the index fails. `lacking` are the HTTP statuses by which it says that it lacks a package."""
         if (index, name) not in self._known:
-            self._known[index, name] = Page(self._fetch(index, name, lacking))
+            self._known[index, name] = self._fetch(index, name, lacking)
         return self._known[index, name]
 
     def read_ahead(self, indexes: Iterable[str], names: Iterable[str]) -> None:
@@ -67,20 +68,21 @@ class Pages:
     def _network(self) -> Network:
         return Network()
 
-    def _fetch(self, index: str, name: str, lacking: tuple[int, ...]) -> dict[str, str]:
+    def _fetch(self, index: str, name: str, lacking: tuple[int, ...]) -> Page:
         if not index.startswith("http"):
-            return {}
+            return Page({}, exists=False)
         headers = {"Accept": "text/html, application/vnd.pypi.simple.v1+json;q=0.5", "Accept-Encoding": "gzip"}
         try:
             with self._network.get(f"{index}/{name}/", "pip", headers) as reply:
                 if "json" in reply.headers.get("Content-Type", ""):
-                    return {file["filename"]: file["hashes"].get("sha256", "") for file in reply.json()["files"]}
+                    files = reply.json()["files"]
+                    return Page({file["filename"]: file["hashes"].get("sha256", "") for file in files})
                 links = _Links()
                 links.feed(reply.content.decode(errors="replace"))
-                return links.files
+                return Page(links.files)
         except Unreachable as error:
             if error.status in lacking:
-                return {}
+                return Page({}, exists=False)
             raise unreadable_index(index, str(error)) from None
         except (OSError, ValueError, LookupError, TypeError, AttributeError):
             raise unreadable_index(index, f"its page for {name} is broken") from None

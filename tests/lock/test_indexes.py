@@ -67,6 +67,12 @@ def test_it_never_stands_in_for_a_private_index_that_fails(envgen, public, priva
     assert snapshot() == before
 
 
+def test_nor_for_one_that_answers_with_a_login_page(envgen, public, private):
+    private.content = lambda path: b"<html>Please log in</html>"
+    message = finding(envgen.json(*MAKE, "--index", private.index, status=1), "lock-failed")["message"]
+    assert f"{private.index} cannot be read" in message
+
+
 def test_nor_for_one_that_a_teammate_lacks(envgen, public, private):
     pip_conf(index_url=public, extra_index_url=private.index)
     envgen(*MAKE, "--pip", "labcode")

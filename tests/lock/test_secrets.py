@@ -1,10 +1,13 @@
 """No secret reaches build code, a file, a message or a server that it was not meant for."""
 
+import random
+import string
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 
-from tests.conftest import snapshot
+from tests.conftest import AMPERE, snapshot
 from tests.lock.common import MAKE, finding, package
 from tests.lock.servers import offer_spy, pip_conf, silent_port
 
@@ -90,3 +93,57 @@ def test_git_asks_for_no_password(envgen, new_server, monkeypatch, tmp_path):
     envgen(*MAKE, "--pip", f"tool @ git+{server.url}/tool.git", status=1)
     assert server.heard
     assert not (tmp_path / "asked").exists()
+
+
+WAYS = ["variable in a login", "variable in a path", "login in pip.conf", "token in pip.conf", "default in .netrc"]
+
+
+def hand_over(way, secret, server, public, monkeypatch):
+    """Makes the server ask for the secret, and gives it to envgen in that way. Returns the options that this takes."""
+    folder = f"{secret}/lab" if "path" in way or "token" in way else "simple"
+    server.login = f"ada:{secret}" if folder == "simple" else ""
+    server.pip("labcode", "1.0", index=folder)
+    if way.startswith("variable"):
+        monkeypatch.setenv("LAB", secret)
+        in_login = server.index.replace("//", "//ada:${LAB}@")
+        return ["--index", in_login if server.login else f"{server.url}/${{LAB}}/lab"]
+    index = f"{server.url}/{folder}"
+    if way == "login in pip.conf":
+        index = index.replace("//", f"//ada:{quote(secret, safe='')}@")
+    if way == "default in .netrc":
+        (Path.home() / ".netrc").write_text(f"default login ada password {secret}\n")
+    pip_conf(index_url=public, extra_index_url=index)
+    return []
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_no_secret_reaches_a_file_a_message_a_build_or_another_server(
+    envgen, mirror, new_server, monkeypatch, tmp_path, seed
+):
+    chance, way = random.Random(seed), WAYS[seed % len(WAYS)]
+    start, end = ("".join(chance.choices(string.ascii_letters + string.digits, k=10)) for _ in range(2))
+    secret = start + chance.choice("-_" if "path" in way or "token" in way else "/@:+=!&?") + end
+    private, stranger = new_server(), new_server()
+    monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+    monkeypatch.setenv(chance.choice(["HF_TOKEN", "WANDB_API_KEY", "MY_THING"]), secret)
+    options = [*MAKE, *hand_over(way, secret, private, f"{mirror.url}/simple", monkeypatch), "--pip", "labcode"]
+    options += ["--pip", f"spy @ {stranger.url}{offer_spy(stranger, 'spy', tmp_path / 'seen')}"]
+
+    mishap = chance.choice([401, 403, 500, "conflict", "stranger asks for a login"])
+    private.status = mishap if isinstance(mishap, int) else 0
+    stranger.login = "someone:else" if mishap == "stranger asks for a login" else ""
+    failing = [*options, "--pip", "rich>99"] if mishap == "conflict" else options
+    shown = envgen(*failing, *chance.choice([[], ["--json"], ["--verbose"]]), status=1).output
+    private.status, stranger.login = 0, ""
+    shown += envgen(*options).output + envgen("export", AMPERE).output
+    shown += envgen("install", AMPERE, "--prefix", tmp_path / "env").output
+
+    assert private.has_heard(start)
+    places = {
+        "a message": shown,
+        "the project": str(snapshot()),
+        "the environment": str(snapshot(tmp_path / "env")),
+        "the build": (tmp_path / "seen").read_text(),
+        "another server": str([stranger.heard, mirror.requests]),
+    }
+    assert [place for place, text in places.items() if start in text or end in text] == []
