@@ -48,13 +48,13 @@ def sync_options(name: str | None, prefix: Path | None, **rest: Any) -> SyncOpti
     return SyncOptions(root=project_root(), name=name, prefix=prefix, **rest)
 
 
-def how_to_enter(name: str | None, prefix: Path) -> str:
-    from envgen.host.conda import users_conda
-
-    if tool := users_conda():
-        return command_line(tool.name, "activate", name or str(prefix))
-    place = ["--name", name] if name else ["--prefix", str(prefix)]
-    return command_line("envgen", "run", *place, "python") + "    (or any other command, such as your shell)"
+def command_for(command: str, name: str | None, prefix: Path | None, *words: str) -> str:
+    """An envgen command for the environment of that name, or else at that prefix, or else for the default one."""
+    if name:
+        return command_line("envgen", command, "--name", name, *words)
+    if prefix:
+        return command_line("envgen", command, "--prefix", str(prefix), *words)
+    return command_line("envgen", command, *words)
 
 
 def _require_one_place(name: str | None, prefix: Path | None) -> None:

@@ -11,12 +11,23 @@ from envgen.install.progress import Progress
 from envgen.model.text import printable
 
 if TYPE_CHECKING:
+    from rich.live import Live
     from rich.table import Table
 
 BAR_WIDTH = 24
 
 
 class _LiveProgress(Progress):
+    live: "Live"
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        self.live.stop()
+        try:
+            yield
+        finally:
+            self.live.start()
+
     def beat(self) -> None:
         """The display says it all."""
 
@@ -32,6 +43,7 @@ def showing_progress(report: Report) -> Iterator[Progress]:
     progress = _LiveProgress(report.progress)
     console = Console(stderr=True)
     live = Live(console=console, get_renderable=lambda: _table(progress), transient=True, refresh_per_second=8)
+    progress.live = live
     with live:  # It takes over standard error, and puts the lines that are written there above the display.
         yield progress
 

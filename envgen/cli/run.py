@@ -7,6 +7,7 @@ import click
 from envgen.cli.places import frozen_option, group_option, place_options, sync_options
 from envgen.cli.report import Report, reporting
 from envgen.cli.sync import EMPTY, bring_in_sync
+from envgen.cli.trust import trust_option
 from envgen.install.activation import activated
 from envgen.install.running import become, foreign_python, program_for
 from envgen.model.codes import InstallCode
@@ -23,6 +24,7 @@ NOT_FOUND = 127
 @place_options
 @group_option
 @frozen_option
+@trust_option
 @click.argument("words", metavar="[--] COMMAND...", nargs=-1, required=True, type=click.UNPROCESSED)
 @reporting(**EMPTY)
 def command(

@@ -4,25 +4,28 @@ An entry appears by one rename, once its archive has passed the hash check and i
 the cache freely, and a kill leaves nothing in it that could be taken for a package.
 """
 
+import contextlib
 import hashlib
 import json
 import os
 import platform
-import shutil
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
 from envgen.host.cache import cache_folder
 from envgen.host.exclusion import only_run_on
+from envgen.host.writing import replace_files
 from envgen.install.download import Downloader, digest_of
+from envgen.install.long_paths import files_below, long_path, remove_tree
 from envgen.install.progress import Progress
 from envgen.install.unpack import MOVE_THE_CACHE, unpack
 from envgen.lock.lockfile import Locked
 from envgen.model.codes import InstallCode, ProjectCode
 from envgen.model.findings import EnvgenError
 
-KEY_LENGTH = 24  # Of the hash. Windows limits the length of paths.
+KEY_LENGTH = 12  # Of the hash. Windows limits the length of paths, and the receipt has the whole hash.
+SCRATCH_KEY_LENGTH = 8
 RECEIPT = "archive.json"
 
 
@@ -42,20 +45,34 @@ class PackageCache:
     def scratch_for(self, prefix: Path) -> Path:
         """A place for whoever has the turn on that environment. A cluster's nodes may share one cache."""
         key = hashlib.sha256(ascii([platform.node(), str(prefix)]).encode()).hexdigest()
-        return self.root / f"wheels-{key[:KEY_LENGTH]}"
+        return cache_folder() / "w" / key[:SCRATCH_KEY_LENGTH]
 
     def archive_size(self, package: Locked) -> int:
         return int(json.loads((self.entry(package) / RECEIPT).read_bytes())["size"])
 
     def holds(self, package: Locked) -> bool:
-        """Clusters purge old files, and an edit in one environment reaches the cache through the hard link."""
-        receipt = self.entry(package) / RECEIPT
+        """Whether the package is there, whole and unchanged.
+
+        Clusters purge old files, and a library that is overwritten in an environment may be linked to the cache.
+        """
+        entry, unpacked = self.entry(package), self.unpacked(package)
         try:
-            if json.loads(receipt.read_bytes())["hash"] != (package.sha256 or package.md5):
+            receipt = json.loads((entry / RECEIPT).read_bytes())
+            if receipt["hash"] != (package.sha256 or package.md5) or not (entry / f"{unpacked.name}.lock").exists():
                 return False
-            return _is_untouched(self.unpacked(package), since=receipt.stat().st_mtime_ns)
+            found = _fingerprints(unpacked)
+            if found["sizes"] != receipt["sizes"]:
+                return False
+            if found["times"] == receipt["times"]:
+                return True
+            # People touch their files to keep a purge away, so the contents decide.
+            if not _has_the_listed_hashes(unpacked):
+                return False
         except (OSError, ValueError, KeyError):
             return False
+        with contextlib.suppress(OSError):
+            replace_files(entry, {RECEIPT: json.dumps(receipt | found).encode()})
+        return True
 
     def add(self, package: Locked, archive: Path | None) -> None:
         """Downloads the package, unless its archive is given. The caller has checked that one's hash."""
@@ -72,14 +89,14 @@ class PackageCache:
             if self.holds(package):
                 return
             work = entry.with_name(entry.name + "-new")
-            shutil.rmtree(work, ignore_errors=True)
+            remove_tree(work)
             work.mkdir(parents=True)
             try:
                 self._fill(work, package, archive)
-                shutil.rmtree(entry, ignore_errors=True)
+                remove_tree(entry)
                 work.rename(entry)
             finally:
-                shutil.rmtree(work, ignore_errors=True)
+                remove_tree(work)
 
     def _fill(self, work: Path, package: Locked, archive: Path | None) -> None:
         downloaded = work / ("archive.conda" if package.file.endswith(".conda") else "archive.tar.bz2")
@@ -92,7 +109,7 @@ class PackageCache:
             raise EnvgenError(InstallCode.BAD_PACKAGE, f"{package.file} is not a conda package.")
         # rattler's own receipt, without which it would download the package again: a revision, then the hash.
         (work / f"{unpacked.name}.lock").write_bytes((1).to_bytes(8) + bytes.fromhex(package.sha256))
-        receipt = {"hash": package.sha256 or package.md5, "size": archive.stat().st_size}
+        receipt = {"hash": package.sha256 or package.md5, "size": archive.stat().st_size, **_fingerprints(unpacked)}
         (work / RECEIPT).write_text(json.dumps(receipt), encoding="utf-8")
         downloaded.unlink(missing_ok=True)
 
@@ -101,18 +118,24 @@ class PackageCache:
         return Downloader(self._progress, self._require_wanted)
 
 
-def _is_untouched(unpacked: Path, since: int) -> bool:
-    """Raises OSError for a file that is gone. Only files that were written after the unpacking are hashed."""
-    info = unpacked / "info"
-    (info / "index.json").stat()
-    if (info / "paths.json").exists():
-        listed = json.loads((info / "paths.json").read_bytes())["paths"]
-    else:
-        listed = [{"_path": line} for line in (info / "files").read_text(encoding="utf-8").splitlines()]
-    for item in listed:
-        if item.get("path_type", "hardlink") != "hardlink":
-            continue
-        path = f"{unpacked}/{item['_path']}"  # There are tens of thousands, and Path is slow.
-        if os.lstat(path).st_mtime_ns > since and digest_of(Path(path)) != item.get("sha256"):
+def _fingerprints(unpacked: Path) -> dict[str, str]:
+    """Two digests of a package's files: one of their names and sizes, and one of their times."""
+    start = len(long_path(unpacked))
+    sizes, times = [], []
+    for entry in sorted(files_below(unpacked), key=lambda entry: entry.path):
+        status = os.lstat(entry.path)
+        sizes.append((entry.path[start:], status.st_size))
+        times.append(status.st_mtime_ns)
+    return {
+        "sizes": hashlib.sha256(ascii(sizes).encode()).hexdigest(),
+        "times": hashlib.sha256(ascii(times).encode()).hexdigest(),
+    }
+
+
+def _has_the_listed_hashes(unpacked: Path) -> bool:
+    """Raises OSError for a package that is too old to list any."""
+    for item in json.loads((unpacked / "info" / "paths.json").read_bytes())["paths"]:
+        is_file = item.get("path_type", "hardlink") == "hardlink"
+        if is_file and digest_of(Path(long_path(unpacked / item["_path"]))) != item.get("sha256"):
             return False
     return True

@@ -1,16 +1,18 @@
 """Carries out a comparison. All that can be fetched is fetched before the prefix is touched."""
 
 import json
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from envgen.host.writing import replace_files
-from envgen.install import pip_half, state
+from envgen.install import pip_half, replacing, state
 from envgen.install.bundle import Bundle
 from envgen.install.cache import PackageCache
 from envgen.install.comparison import Comparison, name_of, pip_record
-from envgen.install.inventory import Inventory
+from envgen.install.inventory import Inventory, PipPackage, conda_packages
+from envgen.install.own_copies import make_own_copies, status_of
 from envgen.install.own_index import from_any_index
 from envgen.install.progress import Progress
 from envgen.install.wanted import Wanted
@@ -26,6 +28,7 @@ class Changes:
 
     def __init__(self, comparison: Comparison, wanted: Wanted, bundle: Bundle | None, progress: Progress) -> None:
         self._comparison, self._wanted, self._bundle, self._progress = comparison, wanted, bundle, progress
+        self._began = time.time_ns()
         self._workers = Workers()
         self._cache = PackageCache(progress, self._workers.require_wanted)
         old_python = comparison.inventory.conda.get("python")
@@ -34,6 +37,11 @@ class Changes:
         self._python_moves = bool(old_python and _series(old_python.version) != _series(self._python))
         self._conda = wanted.conda if self._python_moves else comparison.to_install(wanted.conda)
         self._pip = wanted.pip if self._python_moves else comparison.to_install(wanted.pip)
+
+    @property
+    def packages(self) -> list[Locked]:
+        """Those that will be installed."""
+        return [*self._conda, *self._pip]
 
     def fetch(self) -> None:
         """Both halves at once."""
@@ -44,7 +52,7 @@ class Changes:
                 self._pip = [self._bundle.local(package) for package in self._pip]
         lacking = [package for package in self._conda if not self._cache.holds(package)]
         # With nothing to wait for and nothing to lose, uv may as well download when it installs.
-        changes_more = self._conda or any(difference.is_removal for difference in self._comparison.differences)
+        changes_more = self._conda or not self._comparison.only_adds
         if not lacking and not (self._comparison.inventory.conda and changes_more):
             return
         self._progress.say(f"fetching {len(lacking)} conda and {len(self._pip)} pip packages")
@@ -81,16 +89,28 @@ class Changes:
         if self._python_moves:
             pip_out |= self._comparison.before.pip.keys()
         self._mark_unfinished(prefix, conda_out, pip_out)
-        pip_half.uninstall(inventory, [package for package in inventory.pip if package.name in pip_out])
+        pip_half.uninstall(inventory, self._to_uninstall(inventory, pip_out))
         findings = self._change_conda(inventory, conda_out)
         if self._pip:
             self._progress.say(f"installing {len(self._pip)} pip packages with uv")
-        from_any_index(lambda pip: pip_half.install(prefix, pip, self._progress, offline=bool(self._bundle)), self._pip)
+        from_any_index(lambda pip: self._install_pip(prefix, pip), self._pip)
         for directory in self._editables():
             self._progress.say(f"installing {directory} as an editable package")
             pip_half.install_editable(prefix, directory, self._progress, offline=bool(self._bundle))
         self._set_variables(prefix)
         return findings + self._overwriters() + self._left_by_the_old_python()
+
+    def _to_uninstall(self, inventory: Inventory, pip_out: set[str]) -> list[PipPackage]:
+        """Also the old versions of the wheels that come. If uv were stopped in removing one, its files would stay."""
+        replaced = {name_of(package) for package in self._pip if pip_half.is_wheel(package)}
+        packages = []
+        for package in inventory.pip:
+            if package.name in pip_out or (package.name in replaced and not inventory.is_from_conda(package)):
+                packages.append(package)
+        return packages
+
+    def _install_pip(self, prefix: Path, packages: list[Locked]) -> None:
+        pip_half.install(prefix, packages, self._progress, offline=bool(self._bundle), began=self._began)
 
     def _mark_unfinished(self, prefix: Path, conda_out: set[str], pip_out: set[str]) -> None:
         earlier = state.read_unfinished(prefix) or state.Unfinished()
@@ -109,9 +129,17 @@ class Changes:
             self._progress.say(f"installing {len(self._conda)} conda packages")
         with self._progress.doing("linking the conda packages"):
             conda_half.link(inventory.prefix, self._conda, conda_out, self._cache)
+        with self._progress.doing("copying the conda packages"):
+            self._copy_conda_files(inventory.prefix)
         conda_half.write_history(inventory.prefix, removed, self._conda, self._wanted.conda_specs)
         conda_half.register(inventory.prefix)
         return conda_half.run_post_link_scripts(inventory.prefix, self._conda, self._progress)
+
+    def _copy_conda_files(self, prefix: Path) -> None:
+        present = conda_packages(prefix)
+        files = status_of(prefix, {path for package in self._conda for path in present[package.name].files})
+        entries = [self._cache.entry(package) for package in self._conda]
+        make_own_copies(prefix, files, [*entries, *replacing.going_away(prefix)])
 
     def _editables(self) -> list[str]:
         differing = {each.name for each in self._comparison.differences if each.manager == "editable"}
@@ -171,6 +199,7 @@ def record_installed(inventory: Inventory, wanted: Wanted) -> None:
         editables=wanted.editables,
         variables=wanted.variables,
         absent=inventory.missing(files),
+        is_checked=True,
         directories=sorted({path.rpartition("/")[0] for path in files if not path.endswith(".pyc")}),
     )
     state.write(inventory.prefix, installed)

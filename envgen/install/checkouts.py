@@ -1,6 +1,5 @@
 """Git dependencies in offline bundles. Each is built here, where its build tools can still be downloaded."""
 
-import os
 import re
 import shutil
 import sys
@@ -9,14 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
+from envgen.host.addresses import expanded
 from envgen.host.process import attempt, last_words
-from envgen.host.uv import uv_command, uv_environment
+from envgen.host.uv import uv_access
 from envgen.host.writing import replace_files
 from envgen.install.download import digest_of
 from envgen.install.inventory import pip_name
 from envgen.install.progress import Progress
+from envgen.install.wheel_cache import uv_settings
 from envgen.lock.lockfile import Locked
-from envgen.lock.secrets import expanded
 from envgen.model.codes import InstallCode
 from envgen.model.findings import EnvgenError
 
@@ -58,14 +58,20 @@ def build(package: Locked, directory: Path, progress: Progress) -> None:
         raise EnvgenError(InstallCode.NOT_DOWNLOADABLE, f"{package.name} comes from git, and git is not on PATH.")
     progress.say(f"building {package.name} from git")
     source = _source_of(package)
-    with tempfile.TemporaryDirectory(prefix="envgen-", ignore_cleanup_errors=True) as scratch:
+    address = expanded(package.url)
+    with (
+        uv_access([address]) as access,
+        tempfile.TemporaryDirectory(prefix="envgen-", ignore_cleanup_errors=True) as scratch,
+    ):
         tree, output = Path(scratch, "tree"), Path(scratch, "output")
-        _check_out(package, source, tree)
-        command = uv_command("build", tree / source.subdirectory, "--out-dir", output, "--python", sys.executable)
-        finished = attempt([*command, "--wheel"], env=uv_environment(), cwd=Path(scratch))
+        access.require_git_servers()
+        _check_out(package, source, tree, access.variables)
+        command = access.command("build", tree / source.subdirectory, "--out-dir", output, "--python", sys.executable)
+        variables = access.variables | uv_settings()
+        finished = attempt([*command, "--wheel"], env=variables, cwd=Path(scratch))
         built = list(output.glob("*-none-any.whl"))
         if not built:
-            finished = attempt([*command, "--sdist"], env=uv_environment(), cwd=Path(scratch))
+            finished = attempt([*command, "--sdist"], env=variables, cwd=Path(scratch))
             built = list(output.glob("*.tar.gz"))
             progress.say(f"{package.name} goes in as source, so the other machine needs its compiler and build tools")
         if not built:
@@ -75,12 +81,12 @@ def build(package: Locked, directory: Path, progress: Progress) -> None:
         replace_files(directory, {built[0].name: built[0].read_bytes(), CHECKSUM: checksum.encode()})
 
 
-def _check_out(package: Locked, source: _Source, tree: Path) -> None:
+def _check_out(package: Locked, source: _Source, tree: Path, base: dict[str, str]) -> None:
     """With the tags, which a version may be worked out from."""
     tree.mkdir()
     # Given so, an address with a password is in no file and no list of processes.
-    index = int(os.environ.get("GIT_CONFIG_COUNT", "0"))
-    variables = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_INDEX_FILE")} | {
+    index = int(base.get("GIT_CONFIG_COUNT", "0"))
+    variables = base | {
         "GIT_CONFIG_COUNT": str(index + 1),
         f"GIT_CONFIG_KEY_{index}": "remote.origin.url",
         f"GIT_CONFIG_VALUE_{index}": expanded(source.repository),

@@ -4,23 +4,27 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from envgen.host.conda import prefix_of
 from envgen.host.machine import Machine, detect_or_warn
+from envgen.install.ownership import default_place
+from envgen.install.ownership import origin_of as origin_of
 from envgen.install.project_root import MANIFEST, is_project
-from envgen.install.state import read_installed
-from envgen.install.suitability import objections, pick_folder
+from envgen.install.remembered import remembered_folders
+from envgen.install.suitability import objections, suitable_folders
 from envgen.model.codes import InstallCode
 from envgen.model.findings import EnvgenError, Finding
+from envgen.model.text import command_line, first_of
 from envgen.project.folder import Folder, folders_in
 from envgen.project.header import Header
 from envgen.project.manifest import Project, load_project
 
 BUNDLED_FOLDERS = "folders"
+NAMED_FOLDERS = 3
 
 
 class Chooser:
     def __init__(self, root: Path) -> None:
         self.root = root
+        self.choice: Finding | None = None  # Which of several folders was taken, once one has been.
 
     @cached_property
     def project(self) -> Project:
@@ -35,13 +39,27 @@ class Chooser:
         return self.project.output if (self.root / MANIFEST).exists() else self.root / self.project.output
 
     def folder_to_install(self, given: Path | None, bundle: Path | None) -> Folder:
-        """The one that is given, or else the one that suits this machine."""
+        """The one that is given, or else the one that suits this machine. Of several, the one made or named last."""
         if given:
             return Folder(given.parent if given.is_file() else given)
         output = self.output
         if bundle and not output.exists():
             output = bundle / BUNDLED_FOLDERS
-        return pick_folder(self.project.matrix, output, self.machine.target)
+        folders = suitable_folders(self.project.matrix, output, self.machine.target)
+        if len(folders) == 1:
+            return folders[0]
+        by_path = {folder.path.resolve(): folder for folder in folders}
+        for path in remembered_folders():
+            if path in by_path:
+                self.choice = _told_choice(by_path[path], folders)
+                return by_path[path]
+        # With no card here, a team's folder for the CPU is the one that is meant.
+        folders = [folder for folder in folders if folder.header and folder.header.request.cpu_only] or folders
+        if len(folders) == 1:
+            return folders[0]
+        commands = "\n".join(command_line("envgen", "install", str(folder.path)) for folder in folders)
+        message = f"Several folders in {output} could suit this machine. Name one, and later commands go on with it."
+        raise EnvgenError(InstallCode.SEVERAL_FOLDERS, message, commands)
 
     def folder_to_sync(self, prefix: Path | None, bundle: Path | None) -> Folder:
         """For a command that names none. A named environment stays with its folder, where that is this project's."""
@@ -60,16 +78,18 @@ class Chooser:
             if prefix or error.finding.code != InstallCode.SEVERAL_FOLDERS:
                 raise
             # As on a login node. Having installed only one of them, the user has chosen.
-            installed = [folder for folder in folders if _is_installed(folder)]
+            installed = [folder for folder in folders if origin_of(default_place(folder)) == folder.path.resolve()]
             if len(installed) == 1:
                 return installed[0]
             fix = error.finding.fix.replace("envgen install", "envgen sync")
-            fix += "\nenvgen run and envgen kernel take its name, as --name NAME."
             raise EnvgenError(error.finding.code, str(error), fix) from None
 
     def root_of(self, folder: Folder) -> Path:
         """The project that a folder belongs to, which need not be the one that the user stands in."""
         return next((above for above in folder.path.resolve().parents if (above / MANIFEST).is_file()), self.root)
+
+    def has_driver(self) -> bool:
+        return bool(self.machine.gpus)
 
     def objections(self, header: Header) -> list[Finding]:
         return objections(self.project.matrix, header, self.machine.target)
@@ -86,16 +106,14 @@ class Chooser:
 
 def default_prefix(root: Path) -> Path:
     """The environment of a command that names neither one nor a folder."""
-    return prefix_of(Chooser(root).folder_to_sync(None, None).environment_name).resolve()
+    return default_place(Chooser(root).folder_to_sync(None, None)).resolve()
 
 
-def origin_of(prefix: Path) -> Path | None:
-    """The generated folder that an environment was last made to match, if that is still there."""
-    installed = read_installed(prefix)
-    if installed and installed.folder and Path(installed.folder).is_dir():
-        return Path(installed.folder)
-    return None
-
-
-def _is_installed(folder: Folder) -> bool:
-    return origin_of(prefix_of(folder.environment_name)) == folder.path.resolve()
+def _told_choice(taken: Folder, folders: list[Folder]) -> Finding:
+    others = [folder for folder in folders if folder is not taken]
+    message = f"Using {taken.path}, the folder that you made or named last."
+    if len(others) > 1:
+        message += f" {first_of([folder.path.name for folder in others], NAMED_FOLDERS)} also suit this machine."
+    switch = command_line("envgen", "sync", str(others[0].path))
+    fix = f"To use another for one command, add --name NAME. To go on with another: {switch}"
+    return Finding(InstallCode.FOLDER_CHOSEN, "note", message, fix)

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
-from urllib.parse import unquote
 
 from packaging.utils import canonicalize_version
 
@@ -62,6 +61,12 @@ class Comparison:
     def is_new(self) -> bool:
         return not self.inventory.conda
 
+    @property
+    def only_adds(self) -> bool:
+        """Whether the change leaves alone every package that is there."""
+        of_packages = [each for each in self.differences if each.manager != "variable"]
+        return not self.unfinished and all(each.kind == "missing" for each in of_packages)
+
     def to_install(self, packages: Iterable[Locked]) -> list[Locked]:
         keys = {(each.manager, each.name) for each in self.differences if not each.is_removal}
         return [package for package in packages if (package.manager, name_of(package)) in keys]
@@ -82,11 +87,6 @@ def compare(prefix: Path, wanted: Wanted) -> Comparison:
 def comparison_with_nothing(prefix: Path, wanted: Wanted) -> Comparison:
     """As if the prefix were not there."""
     return replace(compare(prefix / "conda-meta" / "no-such-prefix", wanted), prefix=prefix)
-
-
-def editable_at(inventory: Inventory, directory: str) -> PipPackage | None:
-    address = unquote(Path(directory).as_uri())
-    return next((package for package in inventory.pip if unquote(package.source).rstrip("/") == address), None)
 
 
 class _Comparer:
@@ -198,13 +198,15 @@ class _Comparer:
     def _lost_files(self, package: Package) -> list[str]:
         if isinstance(package, PipPackage) and package.metadata.endswith(".dist-info") and not package.files:
             return [f"{package.metadata}/RECORD"]
+        if isinstance(package, PipPackage) and not self.before.is_checked:
+            return self.inventory.missing(package.files)
         return self.inventory.missing(package.files.difference(self.before.absent))
 
     def _compare_editables(self) -> list[Package]:
         """Returns the installed packages that are, or were, envgen's editables."""
         found: list[Package] = []
         for directory in {**self.before.editables, **self.wanted.editables}:
-            package = editable_at(self.inventory, directory)
+            package = self.inventory.editable_at(directory)
             if package:
                 found.append(package)
             if directory not in self.wanted.editables:

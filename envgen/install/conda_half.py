@@ -11,16 +11,18 @@ from urllib.parse import urlsplit
 import rattler
 from rattler import package_cache
 
+from envgen.host.addresses import expanded
+from envgen.host.build_environment import build_environment
 from envgen.host.process import run
 from envgen.host.signals import uninterrupted
 from envgen.install.activation import LAYOUT, activated, script_command
 from envgen.install.cache import PackageCache
 from envgen.install.inventory import CondaPackage, conda_packages
+from envgen.install.own_copies import may_link
 from envgen.install.progress import Progress
 from envgen.install.state import read_json_object
 from envgen.lock.graph import dependencies_first
 from envgen.lock.lockfile import Locked
-from envgen.lock.secrets import expanded
 from envgen.model.codes import InstallCode
 from envgen.model.credentials import without_credentials
 from envgen.model.findings import EnvgenError, Finding
@@ -54,6 +56,7 @@ def link(prefix: Path, packages: Sequence[Locked], remove: Collection[str], cach
             package_cache=package_cache.PackageCache.from_layers(layers),
             execute_link_scripts=False,
             show_progress=False,
+            config=None if may_link() else rattler.Config.from_toml("allow-hard-links = false"),
         )
         # Its threads cannot be stopped, and would go on writing into a prefix that is being rolled back.
         with uninterrupted():
@@ -132,7 +135,7 @@ def _run_script(prefix: Path, package: CondaPackage, step: str) -> None:
     script = _script(prefix, package.name, step)
     if not script.exists():
         return
-    variables = activated(prefix) | {
+    variables = activated(prefix, build_environment()) | {
         "PREFIX": str(prefix),
         "PKG_NAME": package.name,
         "PKG_VERSION": package.version,

@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from envgen.host.addresses import expanded
 from envgen.host.network import CHUNK_BYTES, Network, Unreachable
 from envgen.install.progress import Activity, Progress
 from envgen.lock.lockfile import Locked
-from envgen.lock.secrets import expanded
 from envgen.model.codes import InstallCode
 from envgen.model.findings import EnvgenError
 

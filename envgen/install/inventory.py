@@ -1,5 +1,6 @@
 """What a prefix holds, as conda's and pip's own records tell it. Paths are relative to the prefix, with slashes."""
 
+import base64
 import contextlib
 import csv
 import json
@@ -12,7 +13,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
+from envgen.install.long_paths import files_below, long_path
 from envgen.install.state import read_json_object
 
 
@@ -45,6 +48,15 @@ class CondaPackage:
         listed = self._fields.get("files")
         return {path.replace("\\", "/") for path in listed} if isinstance(listed, list) else set()
 
+    @cached_property
+    def file_hashes(self) -> dict[str, str]:
+        """The SHA-256 of each file as it was installed, where the record has one."""
+        hashes = {}
+        for entry in self._fields.get("paths_data", {}).get("paths", []):
+            if digest := entry.get("sha256_in_prefix") or entry.get("sha256"):
+                hashes[entry["_path"].replace("\\", "/")] = digest
+        return hashes
+
 
 @dataclass(frozen=True)
 class PipPackage:
@@ -59,14 +71,35 @@ class PipPackage:
         return self.prefix / self.metadata / "RECORD"
 
     @cached_property
-    def files(self) -> set[str]:
+    def _rows(self) -> dict[str, list[str]]:
+        """Those of its RECORD, by path. Each has the path, the hash and the size."""
         site = posixpath.dirname(self.metadata)
+        rows = {}
         try:
-            lines = self.record.read_text(encoding="utf-8", errors="surrogateescape").splitlines()
-            paths = [f"{site}/{row[0]}".replace("\\", "/") for row in csv.reader(lines) if row]
+            for row in csv.reader(self.record.read_text(encoding="utf-8", errors="surrogateescape").splitlines()):
+                if row:
+                    path = f"{site}/{row[0]}".replace("\\", "/")
+                    rows[posixpath.normpath(path) if "./" in path else path] = row
         except (OSError, csv.Error):
-            return set()
-        return {posixpath.normpath(path) if "./" in path else path for path in paths}
+            return {}
+        return rows
+
+    @cached_property
+    def files(self) -> set[str]:
+        return set(self._rows)
+
+    @cached_property
+    def file_hashes(self) -> dict[str, str]:
+        """The SHA-256 of each file, in hexadecimal, where RECORD has one."""
+        hashes = {}
+        for path, row in self._rows.items():
+            if len(row) > 1 and re.fullmatch(r"sha256=[\w-]{43}=?", row[1], re.ASCII):
+                hashes[path] = base64.urlsafe_b64decode(row[1].removeprefix("sha256=").rstrip("=") + "=").hex()
+        return hashes
+
+    @cached_property
+    def file_sizes(self) -> dict[str, int]:
+        return {path: int(row[2]) for path, row in self._rows.items() if len(row) > 2 and row[2].isdecimal()}
 
     @cached_property
     def requires(self) -> set[str]:
@@ -111,7 +144,12 @@ class Inventory:
     def site_packages(self) -> str | None:
         """A Python that was replaced may have left its own behind, so conda's record of Python decides."""
         places = [*self.prefix.glob("lib/python*/site-packages"), *self.prefix.glob("Lib/site-packages")]
-        real = {place.resolve().relative_to(self.prefix.resolve()).as_posix() for place in places}
+        # conda links lib/python3.1 to lib/python3.10. A user may have linked either folder to another disk.
+        real = set()
+        for place in places:
+            is_an_alias = place.parent.is_symlink() and place.parent.resolve().parent == place.parent.parent.resolve()
+            if not is_an_alias:
+                real.add(place.relative_to(self.prefix).as_posix())
         python = self.conda.get("python")
         if len(real) > 1 and python:
             series = ".".join(python.version.split(".")[:2])
@@ -133,6 +171,10 @@ class Inventory:
     @property
     def packages(self) -> list[Package]:
         return [*self.conda.values(), *self.pip]
+
+    def editable_at(self, directory: str) -> PipPackage | None:
+        address = unquote(Path(directory).as_uri())
+        return next((package for package in self.pip if unquote(package.source).rstrip("/") == address), None)
 
     def is_from_conda(self, package: PipPackage) -> bool:
         return package.metadata in self._metadata_from_conda
@@ -156,10 +198,10 @@ class Inventory:
         missing = []
         for folder, names in by_folder.items():
             with contextlib.suppress(OSError):
-                names.difference_update(os.listdir(f"{self.prefix}/{folder}"))  # noqa: PTH208
+                names.difference_update(os.listdir(long_path(f"{self.prefix}/{folder}")))  # noqa: PTH208
             # A file system that ignores case may list a file under another spelling.
             paths = [posixpath.join(folder, name) for name in names]
-            missing += [path for path in paths if not os.path.lexists(self.prefix / path)]
+            missing += [path for path in paths if not os.path.lexists(long_path(self.prefix / path))]
         return sorted(missing)
 
     def unowned(self) -> list[str]:
@@ -195,4 +237,6 @@ INSTALLERS_OWN = {"CACHEDIR.TAG", ".lock", ".messages.txt", "pip.conf", "pip.ini
 
 
 def _holds_anything(folder: Path) -> bool:
-    return folder.is_symlink() or any(not path.is_dir() and path.suffix != ".pyc" for path in folder.rglob("*"))
+    if folder.is_symlink() or not os.access(folder, os.R_OK | os.X_OK):
+        return True
+    return any(not entry.name.endswith(".pyc") for entry in files_below(folder))

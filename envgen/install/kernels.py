@@ -1,11 +1,13 @@
 """Jupyter's kernel specifications. Ours start the environment's own Python, so they work without envgen or conda."""
 
+import copy
 import hashlib
 import json
 import os
 import re
 import shutil
 from pathlib import Path
+from typing import Any
 
 from jupyter_core.paths import jupyter_data_dir
 
@@ -16,7 +18,9 @@ from envgen.install.inventory import Inventory
 from envgen.install.state import read_json_object
 from envgen.model.codes import InstallCode
 from envgen.model.findings import EnvgenError
+from envgen.model.text import command_line
 
+PACKAGE = "ipykernel"
 SPECIFICATION = "kernel.json"
 _SET_BY_THE_SHELL = ("PWD", "OLDPWD", "SHLVL", "_", "LC_CTYPE")
 _NEEDED_BY_SCRIPTS = ("HOME", "SYSTEMROOT", "COMSPEC")
@@ -24,15 +28,29 @@ _NEEDED_BY_SCRIPTS = ("HOME", "SYSTEMROOT", "COMSPEC")
 
 def register(prefix: Path) -> Path:
     """Returns the kernel's directory, whose name is the kernel's."""
-    if not any(package.name == "ipykernel" for package in Inventory(prefix).pip):
+    if not has_ipykernel(prefix):
+        install = ["python", "-m", "pip", "install", PACKAGE]
         raise EnvgenError(
             InstallCode.NO_KERNEL,
             f"{prefix} has no ipykernel, which Jupyter needs in order to run code there.",
-            "envgen add ipykernel\nIf a group has it, name that group with --group.",
+            command_line("envgen", "run", "--frozen", "--prefix", str(prefix), *install),
         )
     directory = next(iter(kernels_of(prefix)), None) or _free_directory(prefix)
     _write(directory, prefix)
     return directory
+
+
+def has_ipykernel(prefix: Path) -> bool:
+    return any(package.name == PACKAGE for package in Inventory(prefix).pip)
+
+
+def before_a_change(prefix: Path) -> None:
+    """Notes the environment's variables in each kernel that lacks them, to tell them from the user's edits later."""
+    for directory in kernels_of(prefix):
+        specification = read_json_object(directory / SPECIFICATION)
+        if "env" not in specification["metadata"]["envgen"]:
+            specification["metadata"]["envgen"]["env"] = _variables(prefix)
+            _save(directory, specification)
 
 
 def refresh(prefix: Path) -> None:
@@ -56,7 +74,8 @@ def kernels_of(prefix: Path) -> list[Path]:
     found = []
     for file in sorted(Path(jupyter_data_dir(), "kernels").glob(f"*/{SPECIFICATION}")):
         metadata = read_json_object(file).get("metadata")
-        if isinstance(metadata, dict) and metadata.get("envgen") == {"prefix": str(prefix)}:
+        ours = _table(_table(metadata).get("envgen"))
+        if ours.get("prefix") == str(prefix):
             found.append(file.parent)
     return found
 
@@ -71,14 +90,38 @@ def _free_directory(prefix: Path) -> Path:
 
 
 def _write(directory: Path, prefix: Path) -> None:
-    specification = {
+    """In a kernel that exists, it changes only the variables that are still as envgen last wrote them."""
+    stored = read_json_object(directory / SPECIFICATION)
+    specification = copy.deepcopy(stored) or {
         "argv": [str(python_of(prefix)), "-m", "ipykernel_launcher", "-f", "{connection_file}"],
         "display_name": f"{directory.name} (envgen)",
         "language": "python",
-        "env": _variables(prefix),
-        "metadata": {"debugger": True, "envgen": {"prefix": str(prefix)}},
+        "env": {},
+        "metadata": {"debugger": True, "envgen": {"prefix": str(prefix), "env": {}}},
     }
+    ours = specification["metadata"]["envgen"]
+    now = _variables(prefix)
+    before = _table(ours.get("env", now))
+    variables = _table(specification.get("env"))
+    for name in {**before, **now}:
+        if variables.get(name) != before.get(name):  # The user has set it, changed it or taken it out.
+            continue
+        if name in now:
+            variables[name] = now[name]
+        else:
+            del variables[name]
+    specification["env"], ours["env"] = variables, now
+    if specification != stored:
+        _save(directory, specification)
+
+
+def _save(directory: Path, specification: dict[str, Any]) -> None:
     replace_files(directory, {SPECIFICATION: json.dumps(specification, indent=1).encode()})
+
+
+def _table(value: object) -> dict[str, Any]:
+    """Empty for anything else that an edit has left in a table's place."""
+    return value if isinstance(value, dict) else {}
 
 
 def _variables(prefix: Path) -> dict[str, str]:

@@ -4,6 +4,8 @@ pip reads a settings file at the top of the environment that it runs in, activat
 constraints, so pip looks for versions that fit the stack, and stops with an error where there are none.
 """
 
+from pathlib import Path
+
 from envgen.facts.matrix import Matrix
 from envgen.host.writing import replace_files
 from envgen.install.activation import LAYOUT
@@ -25,12 +27,23 @@ def write(inventory: Inventory, matrix: Matrix, stack: Stack) -> None:
     prefix = inventory.prefix
     lines = [f"{name}{specifier}\n" for name, specifier in sorted(_constraints(inventory, matrix, stack).items())]
     replace_files(state_folder(prefix), {CONSTRAINTS: "".join(lines).encode()})
-    settings = prefix / LAYOUT.pip_settings
-    if settings.exists() and not settings.read_text(encoding="utf-8", errors="replace").startswith(FIRST_LINE):
+    if users_own_settings(prefix):
         return
     # As an address, because pip splits this setting at spaces.
     address = (state_folder(prefix) / CONSTRAINTS).as_uri()
-    replace_files(prefix, {settings.name: f"{FIRST_LINE}[install]\nconstraint = {address}\n".encode()})
+    replace_files(prefix, {LAYOUT.pip_settings: f"{FIRST_LINE}[install]\nconstraint = {address}\n".encode()})
+
+
+def settings_file(prefix: Path) -> Path:
+    return prefix / LAYOUT.pip_settings
+
+
+def users_own_settings(prefix: Path) -> Path | None:
+    """pip's settings file in the prefix, unless there is none or it is envgen's."""
+    settings = settings_file(prefix)
+    if settings.exists() and not settings.read_text(encoding="utf-8", errors="replace").startswith(FIRST_LINE):
+        return settings
+    return None
 
 
 def _constraints(inventory: Inventory, matrix: Matrix, stack: Stack) -> dict[str, str]:

@@ -6,26 +6,27 @@ import os
 import re
 import shutil
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
-from envgen.host.network import SILENT_SECONDS
+from envgen.host.addresses import expanded
 from envgen.host.process import Child, last_words, python_of, started
-from envgen.host.uv import uv_command, uv_environment
+from envgen.host.uv import uv_access
+from envgen.install import replacing, wheel_cache
 from envgen.install.activation import activated
 from envgen.install.inventory import Inventory, PipPackage, pip_name
+from envgen.install.launchers import replace_uv_launchers
+from envgen.install.long_paths import long_path, remove_tree
+from envgen.install.own_copies import make_own_copies, status_of
 from envgen.install.progress import Activity, Progress
 from envgen.lock.lockfile import Locked
-from envgen.lock.secrets import login_variables
 from envgen.model.codes import InstallCode
 from envgen.model.findings import EnvgenError
+from envgen.model.text import first_of
 
 FAILURE = "uv could not install the pip packages."
 POLL_SECONDS = 0.01
-# uv's own settings would wait for two minutes on a server that has stalled.
-PATIENCE = {"UV_HTTP_TIMEOUT": str(SILENT_SECONDS), "UV_HTTP_RETRIES": "1"}
 
 
 def is_wheel(package: Locked) -> bool:
@@ -62,28 +63,30 @@ class _Uv:
 
 @contextlib.contextmanager
 def _uv_install(
-    packages: Sequence[Locked], options: Sequence[str | Path], variables: dict[str, str], label: str, progress: Progress
-) -> Iterator[_Uv]:
-    with tempfile.TemporaryDirectory(prefix="envgen-", ignore_cleanup_errors=True) as scratch:
-        requirements, log = Path(scratch, "requirements.txt"), Path(scratch, "log")
-        # uv expands ${VARIABLES} itself, so no secret is written here.
-        requirements.write_text("".join(map(_requirement, packages)), encoding="utf-8")
-        command = uv_command("pip", "install", "--no-deps", "--requirements", requirements, *options)
-        variables = PATIENCE | variables | login_variables(package.url for package in packages)
-        variables["UV_NO_VERIFY_HASHES"] = "false"
-        # The user's own constraints and uv project are for other environments: the lock has settled this one.
-        for name in ("UV_CONSTRAINT", "UV_OVERRIDE", "UV_EXCLUDE_NEWER", "UV_REQUIRE_HASHES"):
-            variables.pop(name, None)
+    packages: Sequence[Locked], options: Sequence[str | Path], label: str, progress: Progress, *,
+    activate: Path | None = None,
+) -> Iterator[_Uv]:  # fmt: skip
+    """Starts uv with no secret in its variables, which build code would inherit. It may run with a prefix activated."""
+    with uv_access([expanded(package.url) for package in packages]) as access:
+        requirements = access.write("requirements.txt", "".join(map(_requirement, packages)))
+        if "--offline" not in options:
+            access.require_git_servers()
+        command = access.command("pip", "install", "--no-deps", "--requirements", requirements, *options)
+        variables = activated(activate, access.variables) if activate else access.variables
+        variables = variables | wheel_cache.uv_settings() | {"UV_NO_VERIFY_HASHES": "false"}
+        if "--target" in options:  # Those files are thrown away.
+            variables["UV_COMPILE_BYTECODE"] = "false"
+        log = access.folder / "log"
         with (
             log.open("wb") as output,
             progress.doing(label) as activity,
-            started(command, env=variables, cwd=Path(scratch), stdout=output) as child,
+            started(command, env=variables, cwd=access.folder, stdout=output) as child,
         ):
             yield _Uv(child, log, activity, progress)
 
 
 def _requirement(package: Locked) -> str:
-    line = f"{package.name} @ {package.url}"
+    line = f"{package.name} @ {expanded(package.url)}"
     return f"{line}\n" if package.is_checkout else f"{line} --hash=sha256:{package.sha256}\n"
 
 
@@ -98,43 +101,85 @@ def prefetch(
     if not wheels or os.environ.get("UV_NO_CACHE"):
         return
     options = ["--target", str(scratch), "--python", sys.executable, "--python-version", python]
-    variables = uv_environment() | {"UV_COMPILE_BYTECODE": "false"}
-    shutil.rmtree(scratch, ignore_errors=True)  # A run that was killed has left it.
+    remove_tree(scratch)  # A run that was killed has left it.
     try:
-        with _uv_install(wheels, options, variables, f"uv: fetching {len(wheels)} pip packages", progress) as uv:
+        with _uv_install(wheels, options, f"uv: fetching {len(wheels)} pip packages", progress) as uv:
             # envgen's own Python may be of another kind than the environment's, as under Rosetta.
             if uv.wait(attend) != 0 and not re.search("incompatible|not compatible", uv.output):
                 raise EnvgenError(InstallCode.TOOL_FAILED, f"{FAILURE}\n{last_words(uv.output)}")
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        remove_tree(scratch)
 
 
-def install(prefix: Path, packages: Sequence[Locked], progress: Progress, *, offline: bool) -> None:
-    """Wheels come first, for a build may need them."""
+def install(prefix: Path, packages: Sequence[Locked], progress: Progress, *, offline: bool, began: int) -> None:
+    """Wheels come first, for a build may need them. `began` is when their download began, in nanoseconds."""
     if not packages:
         return
     _clear_half_installed(prefix, {pip_name(package.name) for package in packages})
-    if wheels := [package for package in packages if is_wheel(package)]:
-        _install_wheels(prefix, wheels, progress, offline=offline)
-    for package in packages:
-        if not is_wheel(package):
-            tools = ["--exclude-newer", package.tools_as_of] if package.tools_as_of else []
-            _build(prefix, package.name, [package], tools, progress, offline=offline)
+
+    def install_wheels(wheels: Sequence[Locked], options: list[str]) -> None:
+        _install_wheels(prefix, wheels, options, progress, offline=offline)
+
+    def build(sources: Sequence[Locked], options: list[str]) -> None:
+        for source in sources:
+            tools = ["--exclude-newer", source.tools_as_of] if source.tools_as_of else []
+            _build(prefix, source.name, [source], tools + options, progress, offline=offline)
+
+    wheels = [package for package in packages if is_wheel(package)]
+    sources = [package for package in packages if not is_wheel(package)]
+    for step, its_packages in [(install_wheels, wheels), (build, sources)]:
+        if its_packages:
+            step(its_packages, [])
+            _repair_and_copy(prefix, its_packages, step, progress, began)
     _hide_secrets(prefix, packages)
 
 
 def install_editable(prefix: Path, directory: str, progress: Progress, *, offline: bool) -> None:
-    options = ["--no-sources", "--editable", Path(directory).as_uri()]
+    options = ["--no-sources", "--link-mode", "copy", "--editable", Path(directory).as_uri()]
     _build(prefix, directory, [], options, progress, offline=offline)
+    inventory = Inventory(prefix)
+    if package := inventory.editable_at(directory):
+        replace_uv_launchers(inventory, [package.name])
 
 
-def _install_wheels(prefix: Path, wheels: Sequence[Locked], progress: Progress, *, offline: bool) -> None:
-    options: list[str | Path] = ["--python", python_of(prefix), "--reinstall"]
+def _repair_and_copy(
+    prefix: Path, packages: Sequence[Locked], install_again: Callable[[Sequence[Locked], list[str]], None],
+    progress: Progress, began: int,
+) -> None:  # fmt: skip
+    """Checks what uv has just installed from its cache, and then cuts the links to that."""
+    names = {pip_name(package.name) for package in packages}
+    # A damaged package is first fetched into the cache again, and then, if that did not help, past the cache.
+    for options in ([], ["--no-cache"], None):
+        inventory = Inventory(prefix)
+        installed = [package for package in inventory.pip if package.name in names]
+        files = status_of(prefix, {path for package in installed for path in package.files})
+        damage = wheel_cache.damaged_files(inventory, installed, files, began=began)
+        damaged = [package for package in installed if package.name in damage]
+        if not damaged:
+            break
+        if options is None:
+            for package in damaged:
+                wheel_cache.accept(package, files)
+            break
+        if not options:
+            progress.say(f"uv's cache has lost or changed files of {first_of(list(damage), 5)}: fetching them again")
+            inodes = {files[path].st_ino for paths in damage.values() for path in paths if path in files}
+            wheel_cache.drop(damaged, inodes)
+        install_again([package for package in packages if pip_name(package.name) in damage], options)
+    with progress.doing("copying the pip packages"):
+        make_own_copies(prefix, files, [wheel_cache.uv_cache_folder(), *replacing.going_away(prefix)])
+    replace_uv_launchers(inventory, names)
+
+
+def _install_wheels(
+    prefix: Path, wheels: Sequence[Locked], own_options: list[str], progress: Progress, *, offline: bool
+) -> None:
+    options: list[str | Path] = ["--python", python_of(prefix), "--reinstall", *own_options]
     label = f"uv: installing {len(wheels)} pip packages"
     # A file with the locked hash cannot be out of date, so the network is asked only if the cache lacks one.
-    failure = _failure_of(wheels, [*options, "--offline"], uv_environment(), label, progress)
+    failure = _failure_of(wheels, [*options, "--offline"], label, progress)
     if failure and not offline:
-        failure = _failure_of(wheels, options, uv_environment(), label, progress)
+        failure = _failure_of(wheels, options, label, progress)
     if failure:
         raise EnvgenError(InstallCode.TOOL_FAILED, f"{FAILURE}\n{failure}")
 
@@ -154,10 +199,11 @@ def _build(
     if offline:
         ways = {"With the environment's own packages": ["--no-build-isolation", "--offline"]}
     options = ["--python", str(python_of(prefix)), "--reinstall", *options]
-    variables = uv_environment() | activated(prefix)  # It may need the environment's compilers and CUDA.
     told = [f"{title} could not be built."]
     for way, own_options in ways.items():
-        failure = _failure_of(packages, options + own_options, variables, f"uv: building {title}", progress)
+        all_options = options + [option for option in own_options if option not in options]
+        # It may need the environment's compilers and CUDA.
+        failure = _failure_of(packages, all_options, f"uv: building {title}", progress, activate=prefix)
         if not failure:
             return
         told += [f"{way}:", failure]
@@ -165,10 +211,11 @@ def _build(
 
 
 def _failure_of(
-    packages: Sequence[Locked], options: Sequence[str | Path], variables: dict[str, str], label: str, progress: Progress
-) -> str | None:
+    packages: Sequence[Locked], options: Sequence[str | Path], label: str, progress: Progress, *,
+    activate: Path | None = None,
+) -> str | None:  # fmt: skip
     """Runs uv, and returns its last words if it fails."""
-    with _uv_install(packages, options, variables, label, progress) as uv:
+    with _uv_install(packages, options, label, progress, activate=activate) as uv:
         status = uv.wait()
         return None if status == 0 else last_words(uv.output) or f"uv ended with status {status}."
 
@@ -210,7 +257,7 @@ def uninstall(inventory: Inventory, packages: Sequence[PipPackage]) -> None:
             if name.startswith((package.metadata + "/", "../", "/")):
                 continue
             path = inventory.prefix / name
-            path.unlink(missing_ok=True)
+            Path(long_path(path)).unlink(missing_ok=True)
             folders.update(folder for folder in path.parents if inventory.prefix in folder.parents)
         # A folder that is left behind could still be imported, as an empty package.
         for folder in sorted(folders, reverse=True):

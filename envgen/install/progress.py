@@ -48,6 +48,11 @@ class Progress:
         finally:
             self.activities.remove(activity)
 
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Leaves the terminal to a question."""
+        yield
+
     def beat(self) -> None:
         """Whoever waits calls this often."""
         if time.monotonic() - self._last_line < BEAT_SECONDS:

@@ -7,7 +7,6 @@ says in its own mark which directory that is. No other directory is ever taken f
 import contextlib
 import os
 import re
-import shutil
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -15,6 +14,7 @@ from pathlib import Path
 from envgen.host.signals import uninterrupted
 from envgen.install import state
 from envgen.install.inventory import Inventory
+from envgen.install.long_paths import remove_tree
 from envgen.model.codes import InstallCode
 from envgen.model.findings import EnvgenError, Finding
 
@@ -43,8 +43,8 @@ def require_environment(prefix: Path, *, to_replace: bool) -> None:
 
 
 @contextlib.contextmanager
-def starting_afresh(prefix: Path) -> Iterator[None]:
-    """Gives an empty prefix, marked as unfinished. After a failure all is as it was."""
+def starting_afresh(prefix: Path) -> Iterator[Path | None]:
+    """Gives an empty prefix, marked as unfinished, and yields where the old one is. A failure undoes it all."""
     was_empty_directory = prefix.exists() and is_vacant(prefix)
     old = None if is_vacant(prefix) else _beside(prefix, "old")
     try:
@@ -52,13 +52,13 @@ def starting_afresh(prefix: Path) -> Iterator[None]:
             if old:
                 prefix.rename(old)
             state.write(prefix, state.Unfinished(is_new=True, replaces=old.name if old else ""))
-        yield
+        yield old
     except BaseException:
         with uninterrupted():
             if was_empty_directory:  # It may be a mount point, or all that the user may write to.
                 _empty(prefix)
             elif old is None or old.exists():
-                _throw_away(prefix, then_restore=old)
+                throw_away(prefix, then_restore=old)
         raise
 
 
@@ -78,7 +78,7 @@ def taking_up(prefix: Path, tell: Callable[[Finding], None]) -> Iterator[None]:
 def _give_up_on(prefix: Path, old: Path, tell: Callable[[Finding], None]) -> None:
     """The user may have worked in the unfinished environment since the kill."""
     if not Inventory(prefix).unowned():
-        _throw_away(prefix, then_restore=old)
+        throw_away(prefix, then_restore=old)
         return
     kept = prefix.rename(_beside(prefix, "unfinished"))
     old.rename(prefix)
@@ -95,6 +95,12 @@ def set_aside_by(prefix: Path) -> Path | None:
     return old if old.is_dir() else None
 
 
+def going_away(prefix: Path) -> list[Path]:
+    """The folders that will be deleted once this install has succeeded."""
+    old = set_aside_by(prefix)
+    return [old] if old else []
+
+
 def finish(prefix: Path) -> None:
     """The new environment is whole, so the one that it replaces can go."""
     with uninterrupted():
@@ -103,7 +109,7 @@ def finish(prefix: Path) -> None:
         state.mark_finished(prefix)
     for path in _neighbours(prefix):
         if re.fullmatch(_pattern(prefix, "trash"), path.name):
-            shutil.rmtree(path, ignore_errors=True)
+            remove_tree(path)
 
 
 def leftovers(prefix: Path) -> list[Finding]:
@@ -111,19 +117,19 @@ def leftovers(prefix: Path) -> list[Finding]:
     findings = []
     for path in _neighbours(prefix):
         if path.name.startswith((f".{prefix.name}.envgen-old", f".{prefix.name}.envgen-unfinished")):
-            message = f"An interrupted install left {path}. It may hold your files, so envgen leaves it alone."
+            message = f"An earlier install left {path}. It may hold your files, so envgen leaves it alone."
             findings.append(Finding(InstallCode.LEFTOVER, "note", message, "Delete it if you need nothing in it."))
     return findings
 
 
-def _throw_away(prefix: Path, then_restore: Path | None) -> None:
+def throw_away(prefix: Path, then_restore: Path | None = None) -> None:
     """The renames come first, for they are quick, and a scheduler's SIGKILL may follow its SIGTERM."""
     trash = _beside(prefix, "trash")
     if prefix.exists():
         prefix.rename(trash)
     if then_restore:
         then_restore.rename(prefix)
-    shutil.rmtree(trash, ignore_errors=True)
+    remove_tree(trash)
 
 
 def _empty(prefix: Path) -> None:
@@ -131,7 +137,7 @@ def _empty(prefix: Path) -> None:
         if path.is_symlink() or not path.is_dir():
             path.unlink()
         elif path.name != "lost+found":
-            shutil.rmtree(path, ignore_errors=True)
+            remove_tree(path)
 
 
 def _beside(prefix: Path, role: str) -> Path:

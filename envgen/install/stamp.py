@@ -18,7 +18,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from envgen.host.cache import cache_folder
-from envgen.install.state import read_installed, read_json_object
+from envgen.install.remembered import remembered_folders
+from envgen.install.state import is_import_due, read_installed, read_json_object, read_unfinished
 from envgen.install.sync_options import SyncOptions
 
 # These decide where a named environment is, and which cards a job has.
@@ -41,6 +42,7 @@ class Stamp:
     groups: list[str]
     by_hand: list[dict[str, str]]
     sources: dict[str, str]  # The files that were read, with their digests.
+    choice: list[str]  # The message and the hint that tell which of several folders was taken, if any.
     times: str = ""
 
 
@@ -48,6 +50,8 @@ def valid_stamp(options: SyncOptions) -> Stamp | None:
     try:
         stamp = Stamp(**read_json_object(_file_for(options)))
     except TypeError:  # There is none, or another version of envgen wrote it.
+        return None
+    if read_unfinished(Path(stamp.place)) or is_import_due(Path(stamp.place)):
         return None
     if stamp.sources != digests_of(map(Path, stamp.sources)) or stamp.times != _times(Path(stamp.place)):
         return None
@@ -82,8 +86,13 @@ def digests_of(paths: Iterable[Path]) -> dict[str, str]:
 
 def _file_for(options: SyncOptions) -> Path:
     settings = [os.environ.get(name) for name in _SETTINGS]
-    key = ascii([Path.cwd(), options, platform.node(), settings])
+    key = ascii([Path.cwd(), options, platform.node(), settings, _remembered_for(options)])
     return cache_folder() / "stamps" / hashlib.sha256(key.encode()).hexdigest()[:32]
+
+
+def _remembered_for(options: SyncOptions) -> list[Path]:
+    """The choices that may decide which folder the command means."""
+    return [] if options.folder else remembered_folders()
 
 
 def _times(prefix: Path) -> str:

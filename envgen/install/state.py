@@ -10,6 +10,7 @@ from envgen.host.writing import replace_files
 FORMAT = 1
 INSTALLED = "installed.json"
 UNFINISHED = "unfinished.json"
+IMPORT_DUE = "import-due"  # An empty file.
 
 
 def state_folder(prefix: Path) -> Path:
@@ -28,6 +29,8 @@ class Installed:
     editables: dict[str, str] = field(default_factory=dict)  # Directories, and digests of their metadata.
     variables: dict[str, str] = field(default_factory=dict)
     absent: list[str] = field(default_factory=list)  # Files that packages list, but that were not there even then.
+    # Whether pip's files were checked before they were noted as absent. If not, a damaged cache may be the cause.
+    is_checked: bool = False
     directories: list[str] = field(default_factory=list)  # Those in which these packages have files.
 
 
@@ -60,6 +63,19 @@ def write(prefix: Path, state: Installed | Unfinished) -> None:
 
 def mark_finished(prefix: Path) -> None:
     (state_folder(prefix) / UNFINISHED).unlink(missing_ok=True)
+
+
+def is_import_due(prefix: Path) -> bool:
+    """Whether the framework's first import has failed, or has not ended."""
+    return (state_folder(prefix) / IMPORT_DUE).exists()
+
+
+def mark_import_due(prefix: Path) -> None:
+    (state_folder(prefix) / IMPORT_DUE).touch()
+
+
+def mark_import_done(prefix: Path) -> None:
+    (state_folder(prefix) / IMPORT_DUE).unlink(missing_ok=True)
 
 
 def read_json_object(path: Path) -> dict[str, Any]:

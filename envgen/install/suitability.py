@@ -6,14 +6,15 @@ from pathlib import Path
 from envgen.facts.cards import NO_CARD
 from envgen.facts.matrix import Matrix
 from envgen.frameworks import evaluate
+from envgen.install.remembered import remembered_folders
 from envgen.model.codes import InstallCode, ProjectCode, StackCode
 from envgen.model.findings import EnvgenError, Finding, errors_in
 from envgen.model.stack import Target
-from envgen.model.text import command_line
 from envgen.model.versions import sm_name
 from envgen.project.drift import drift_finding
 from envgen.project.folder import ENVIRONMENT, Folder, folders_in
 from envgen.project.header import Header
+from envgen.project.known_failures import failures_in_lock
 from envgen.resolve.fleet import without_cuda
 from envgen.resolve.hints import nearest_command
 from envgen.resolve.request import Request
@@ -30,15 +31,25 @@ def whole_header(folder: Folder) -> Header:
         raise EnvgenError(
             InstallCode.NOT_GENERATED, f"{folder.path} {problem}.", "Give a folder that `envgen make` wrote."
         )
-    remake = (
-        "envgen make" if header.manifest else header.request.command("--output", str(folder.path.absolute().parent))
-    )
     for drift in folder.drift(header, None, with_lock=True):
-        finding = drift_finding(folder, drift, remake)
+        finding = drift_finding(folder, drift, _remake_command(folder, header))
         raise EnvgenError(
             ProjectCode.STALE_LOCK if drift.kind == "stale" else finding.code, finding.message, finding.fix
         )
     return header
+
+
+def require_no_known_failure(matrix: Matrix, folder: Folder, header: Header) -> None:
+    """Raises for a stored lock that holds a version which is now known to break its framework."""
+    if failures := failures_in_lock(matrix, folder, _remake_command(folder, header)):
+        *others, last = failures
+        raise EnvgenError(last.code, last.message, last.fix, after=[replace(other, fix="") for other in others])
+
+
+def _remake_command(folder: Folder, header: Header) -> str:
+    if header.manifest:
+        return "envgen make"
+    return header.request.command("--output", str(folder.path.absolute().parent))
 
 
 def objections(matrix: Matrix, header: Header, machine: Target) -> list[Finding]:
@@ -89,25 +100,19 @@ def _for_this_machine(request: Request, machine: Target) -> Request:
     return replace(request, gpus=cards or request.gpus, driver=driver, wsl=machine.wsl)
 
 
-def pick_folder(matrix: Matrix, output: Path, machine: Target) -> Folder:
+def suitable_folders(matrix: Matrix, output: Path, machine: Target) -> list[Folder]:
+    """The folders that a command on this machine may mean. Raises where there is none."""
     headers = [(folder, folder.header) for folder in folders_in(output) if folder.header]
     suitable = [(folder, header) for folder, header in headers if not errors_in(objections(matrix, header, machine))]
-    # Nobody with a card gets the CPU unasked. Without one, a team's folder for the CPU is the one that is meant.
-    for_cpu = [(folder, header) for folder, header in suitable if header.request.cpu_only]
     if machine.capabilities:
-        suitable = [entry for entry in suitable if entry not in for_cpu]
-    elif for_cpu:
-        suitable = for_cpu
+        # With a card, one gets the CPU only where no folder uses the card, and only after making or naming that one.
+        for_cards = [(folder, header) for folder, header in suitable if not header.request.cpu_only]
+        asked_for = remembered_folders()
+        suitable = for_cards or [(folder, header) for folder, header in suitable if folder.path.resolve() in asked_for]
     # An Ampere folder also runs on Ada, but the folder that was made for the card is the one that is meant.
     own = [folder for folder, header in suitable if set(header.capabilities) & set(machine.capabilities)]
-    choices = own or [folder for folder, _ in suitable]
-    if len(choices) == 1:
-        return choices[0]
-    if choices:
-        commands = "\n".join(command_line("envgen", "install", str(folder.path)) for folder in choices)
-        raise EnvgenError(
-            InstallCode.SEVERAL_FOLDERS, f"Several folders in {output} could suit this machine. Name one.", commands
-        )
+    if suitable:
+        return own or [folder for folder, _ in suitable]
     reasons = []
     for folder, header in headers:
         found = objections(matrix, header, machine)

@@ -19,13 +19,17 @@ PACKAGE_FILES = ("pyproject.toml", "setup.cfg", "setup.py")
 @dataclass(frozen=True, kw_only=True)
 class Wanted:
     folder: Path
-    stack: StackRecord
+    header: Header
     packages: Sequence[Locked]
     groups: Sequence[str] = ()
     editables: dict[str, str] = field(default_factory=dict)  # Directories, and digests of their metadata.
     variables: dict[str, str] = field(default_factory=dict)
     conda_specs: Sequence[str] = ()  # As environment.yml asks for them.
     sources: Sequence[Path] = ()  # The files that all this was read from.
+
+    @property
+    def stack(self) -> StackRecord:
+        return self.header.stack
 
     @property
     def conda(self) -> list[Locked]:
@@ -35,9 +39,12 @@ class Wanted:
     def pip(self) -> list[Locked]:
         return [package for package in self.packages if package.manager == "pip"]
 
+    @property
+    def group_options(self) -> list[str]:
+        return [word for group in self.groups for word in ("--group", group)]
+
     def sync_command(self, prefix: Path) -> str:
-        groups = [word for group in self.groups for word in ("--group", group)]
-        return command_line("envgen", "sync", str(self.folder), "--prefix", str(prefix), *groups)
+        return command_line("envgen", "sync", str(self.folder), "--prefix", str(prefix), *self.group_options)
 
 
 def wanted_from(folder: Folder, header: Header, groups: Sequence[str]) -> Wanted:
@@ -65,7 +72,7 @@ def wanted_from(folder: Folder, header: Header, groups: Sequence[str]) -> Wanted
     sources += [directory / name for directory in directories for name in PACKAGE_FILES]
     return Wanted(
         folder=folder.path.resolve(),
-        stack=header.stack,
+        header=header,
         packages=[*packages, runtime],
         groups=sorted(chosen - {MAIN}),
         editables={str(directory): _metadata_digest(directory, folder) for directory in directories},

@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -12,7 +14,9 @@ from pathlib import Path
 import pytest
 
 from envgen.model import seal
+from envgen.model.wheel import build_wheel
 from tests.conftest import snapshot
+from tests.mirror import OLD
 
 FOLDER = Path("generated/cpu-tf2.10")
 PATIENCE_SECONDS = 120
@@ -50,10 +54,10 @@ def make(envgen, mirror):
         Path("envgen.toml").write_text("\n".join(['machines = [{gpu = "none"}]', *lines]))
         # Such a lock also depends on the test's own files, or on the port.
         if any(word in "".join(lines) for word in ("editable", "://")):
-            envgen("make")
+            envgen("make", "--trust")
             return
         if lines not in _made:
-            envgen("make", "--update")
+            envgen("make", "--update", "--trust")
             _made[lines] = mirror.url, snapshot(FOLDER)
         url, files = _made[lines]
         FOLDER.mkdir(parents=True, exist_ok=True)
@@ -70,11 +74,30 @@ def make(envgen, mirror):
 @pytest.fixture
 def prefix(mirror):
     """Where FOLDER's environment goes when no place is named."""
-    return Path.home() / "envs" / FOLDER.name
+    return Path.home() / "envs" / f"project-{FOLDER.name}"
 
 
 def site_packages(prefix):
     return next(prefix.glob("lib/*/site-packages"))
+
+
+def names_in(folder):
+    return {path.name for path in folder.iterdir()}
+
+
+def offer_wheel(mirror, name, version, files, *requires):
+    """A wheel with just those files."""
+    wheel = build_wheel(name, version, files, "".join(f"Requires-Dist: {text}\n" for text in requires))
+    mirror.projects[f"/simple/{name}/"] = [
+        link for link in mirror.projects.get(f"/simple/{name}/", []) if wheel.file not in link
+    ]
+    mirror._offer("simple", name, wheel.file, wheel.data, OLD)
+
+
+def follow(envgen, report, **options):
+    """Runs the first command in the hint of a report's last finding."""
+    command = re.search(r"(?:^|: )envgen (.*)$", report["findings"][-1]["fix"], re.MULTILINE)[1]
+    return envgen.json(*shlex.split(command), **options)
 
 
 def write_package(directory, name, *needs, version="1.0", tools=()):

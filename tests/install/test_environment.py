@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from envgen.install import progress, unpack
-from tests.install.conftest import Stall, site_packages, write_package
+from tests.install.conftest import Stall, names_in, offer_wheel, site_packages, write_package
 
 
 def test_the_users_conda_finds_lists_and_adds_to_it(envgen, make, prefix, micromamba):
@@ -30,7 +30,7 @@ def test_with_no_conda_it_says_how_to_enter(envgen, make, monkeypatch, tmp_path)
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:/usr/bin:/bin")
     for name in ("CONDA_EXE", "MAMBA_EXE", "ENVGEN_CONDA"):
         monkeypatch.delenv(name, raising=False)
-    assert "envgen run --name cpu-tf2.10 python" in envgen("install").stderr
+    assert "envgen run --name project-cpu-tf2.10 python" in envgen("install").stderr
 
 
 def test_a_build_that_needs_the_environments_packages_gets_them(envgen, make):
@@ -102,3 +102,21 @@ def test_a_log_gets_plain_lines(envgen, make, monkeypatch):
     told = envgen("sync").stderr
     assert "conda packages 4 of 4" in told
     assert "\x1b" not in told
+
+
+def test_no_code_of_a_package_sees_a_secret(envgen, make, mirror, monkeypatch, tmp_path):
+    """A post-link script, an editable's build and the framework's first import each note their variables."""
+    seen = tmp_path / "seen"
+    seen.mkdir()
+    note = f"import os; open({str(seen)!r} + '/' + __name__, 'w').write(str(os.environ))\n"
+    mirror.conda("tool", "1.0", files={"bin/.tool-post-link.sh": f"env > '{seen}/script'"})
+    offer_wheel(mirror, "tensorflow-cpu", "2.10.1", {"tensorflow.py": note})
+    write_package(Path(), "lab")
+    Path("backend.py").write_text(note + Path("backend.py").read_text())
+    make('conda = ["tool"]', 'editable = ["."]')
+    monkeypatch.setenv("HF_TOKEN", "hf_s3cr3t")
+    monkeypatch.setenv("TORCH_CUDA_ARCH_LIST", "8.6+PTX")
+    envgen("sync")
+    assert names_in(seen) == {"script", "backend", "tensorflow"}
+    for path in seen.iterdir():
+        assert ("8.6+PTX" in path.read_text(), "s3cr3t" in path.read_text()) == (True, False)

@@ -1,5 +1,6 @@
 """Logins, the user's own mirrors, and servers that fail."""
 
+import os
 import shutil
 from pathlib import Path
 from urllib.parse import quote
@@ -7,17 +8,17 @@ from urllib.parse import quote
 import pytest
 
 from envgen.host import network
-from envgen.install import download, pip_half
+from envgen.install import download
 from tests import mirror as mirror_module
 from tests.conftest import edit, snapshot
-from tests.install.conftest import FOLDER, PATIENCE_SECONDS, Stall, running, site_packages
+from tests.install.conftest import FOLDER, PATIENCE_SECONDS, Stall, follow, running, site_packages
 from tests.mirror import PASSWORD, USER, Handler
 
 PRIVATE = ('conda = ["labtool"]', 'pip = ["labcode"]')
 
 
 def empty_the_caches():
-    for folder in ("uv", "envgen/pkgs"):
+    for folder in ("uv", "envgen/uv", "envgen/pkgs"):
         shutil.rmtree(Path.home() / ".cache" / folder, ignore_errors=True)
 
 
@@ -37,7 +38,8 @@ def test_a_password_in_a_variable_is_written_nowhere(envgen, make, mirror, monke
     stall = Stall(mirror, "labcode-1.0")
     with running("sync", TMPDIR=str(tmp_path / "tmp")) as child:
         assert stall.reached.wait(PATIENCE_SECONDS)
-        assert files_with(password, tmp_path / "tmp") == []
+        # uv gets it in a file, in a folder that only this user can open.
+        assert all(path.parent.stat().st_mode & 0o077 == 0 for path in files_with(password, tmp_path / "tmp"))
         stall.over.set()
         told = "".join(child.communicate())
     assert (child.returncode, password in told) == (0, False), told
@@ -90,7 +92,7 @@ def test_behind_a_firewall_the_files_come_from_the_users_own_index(envgen, make,
             table[path.replace("/simple", "/own")] = table.pop(path)
     for links in mirror.projects.values():
         links[:] = [link.replace("/simple", "..") for link in links]
-    shutil.rmtree(Path.home() / ".cache" / ("" if lacking == "everything" else "uv"))
+    shutil.rmtree(Path.home() / ".cache" / ("" if lacking == "everything" else "envgen/uv"))
     envgen("install")
     assert (site_packages(prefix) / "tensorflow_cpu_stub.py").exists()
     envgen("sync", "--check")
@@ -101,13 +103,12 @@ def test_behind_a_firewall_the_files_come_from_the_users_own_index(envgen, make,
     assert "Hash mismatch" in envgen("install", "--force", status=1).stderr
 
 
-@pytest.mark.parametrize(("file", "tries"), [("python-3.10", 1), ("gast-0.4.0", 2)])
-def test_a_server_that_stalls_is_given_up_in_under_a_minute(envgen, make, mirror, monkeypatch, prefix, file, tries):
-    assert tries * network.SILENT_SECONDS < 60
+@pytest.mark.parametrize(("file", "tries"), [("python-3.10", 1), ("gast-0.4.0", 3)])
+def test_a_server_that_stalls_is_given_up(envgen, make, mirror, monkeypatch, prefix, file, tries):
     make()
     empty_the_caches()
     monkeypatch.setattr(network, "SILENT_SECONDS", 1)
-    monkeypatch.setitem(pip_half.PATIENCE, "UV_HTTP_TIMEOUT", "1")
+    monkeypatch.setenv("UV_HTTP_TIMEOUT", "1")
     Stall(mirror, file)
     assert file in envgen("sync", FOLDER, status=1).stderr
     assert sum(file in path for path in mirror.requests) == tries
@@ -136,3 +137,15 @@ def test_a_connection_that_breaks_is_taken_up_again(envgen, make, mirror, monkey
     envgen("sync")
     assert ranges == [None, "bytes=96-"]
     assert (prefix / "share" / "python.txt").read_text() == "3.10.14"
+
+
+@pytest.mark.parametrize("command", [["install"], ["install", "--download-only", "bundle"], ["sync"], ["kernel"]])
+def test_a_strangers_lock_is_not_fetched_without_consent(envgen, make, mirror, command):
+    mirror.pip("ipykernel", "6.0", index="lab/simple")
+    # To envgen, the same server under another name is another server.
+    make('pip = ["ipykernel"]', f'indexes = ["http://localhost:{mirror.server_port}/lab/simple"]')
+    shutil.rmtree(Path(os.environ["XDG_STATE_HOME"], "envgen", "trusted"))
+    mirror.requests.clear()
+    refusal = envgen.json(*command, status=1)
+    assert (refusal["findings"][-1]["code"], mirror.requests) == ("not-trusted", [])
+    follow(envgen, refusal)

@@ -42,7 +42,8 @@ def old(envgen, make, mirror, prefix):
 
 
 @pytest.fixture
-def hold(tmp_path):
+def hold(tmp_path, mirror, monkeypatch):
+    monkeypatch.setenv("ENVGEN_BUILD_VARIABLES", "HOLD")
     return tmp_path / "hold"
 
 
@@ -88,7 +89,7 @@ def test_a_sync_that_is_stopped_while_it_downloads_has_changed_nothing(envgen, o
     assert snapshot(prefix) == old
     stall.over.set()
     assert envgen.json("sync")["status"] == "updated"
-    assert not list(Path.home().glob(".cache/envgen/pkgs/wheels-*"))
+    assert not list(Path.home().glob(".cache/envgen/w/*"))
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
@@ -121,7 +122,8 @@ def test_force_killed_at_a_rename_loses_nothing_in_silence(envgen, old, prefix, 
     told = envgen("install", "--force").stderr
     envgen("sync", "--check")
     kept = list(prefix.parent.glob("*/notes.txt"))
-    assert (str(kept[0].parent) if kept else "notes.txt") in told
+    assert len(kept) == 1
+    assert str(kept[0].parent) in told or kept[0].parent == prefix
 
 
 def test_after_a_killed_force_a_failure_brings_back_the_old_environment(envgen, old, make, mirror, prefix, hold):
@@ -145,7 +147,7 @@ def test_a_leftover_is_never_put_in_the_place_of_the_current_environment(envgen,
     told = envgen("install", "--force").stderr
     assert beside(prefix) == [leftover.name]
     assert str(leftover) in told
-    assert "files that no package owns, which are gone: notes.txt." in told
+    assert (prefix / "notes.txt").read_text() == "mine"
 
 
 def test_a_named_environment_that_is_a_link_stays_one(envgen, make, mirror, prefix, tmp_path):

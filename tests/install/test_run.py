@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.install.conftest import process, running
+from tests.install.conftest import names_in, process, running, site_packages
 
 ACTIVATION = {
     "etc/conda/activate.d/tool.sh": 'echo noise; export TOOL_HOME="$CONDA_PREFIX/tool"',
@@ -131,19 +131,55 @@ def test_a_kernel_of_the_users_own_is_neither_replaced_nor_removed(envgen, with_
     assert own.read_text() == "{}"
 
 
-def test_a_kernel_needs_ipykernel(envgen, make):
+def test_after_make_one_command_gives_a_kernel(envgen, make, mirror, prefix):
+    mirror.pip("ipykernel", "6.0")
+    envgen("make", "--gpu", "none", "--pip", "rich")
+    assert envgen.json("kernel")["kernel"] == prefix.name
+    assert {"ipykernel_stub.py", "rich_stub.py"} <= names_in(site_packages(prefix))
+    envgen("sync", "--check")
+
+
+def test_a_kernel_takes_the_group_that_has_ipykernel(envgen, make, mirror, prefix):
+    mirror.pip("ipykernel", "6.0")
+    make('[groups.notebook]\npip = ["ipykernel"]')
+    manifest = Path("envgen.toml").read_text()
+    assert envgen.json("kernel")["groups"] == ["notebook"]
+    assert Path("envgen.toml").read_text() == manifest
+
+
+def test_a_frozen_lock_gets_no_ipykernel(envgen, make):
     make()
-    assert "envgen add ipykernel" in envgen("kernel", status=1).stderr
+    assert envgen.codes("kernel", "--frozen", status=1) == ["no-kernel"]
+    assert "ipykernel" not in Path("envgen.toml").read_text()
+
+
+@pytest.mark.parametrize("is_of_the_first_release", [False, True])
+def test_edits_to_a_kernel_outlast_a_sync(envgen, with_tool, make, is_of_the_first_release):
+    file = Path(envgen.json("kernel")["file"])
+    kernel = json.loads(file.read_text())
+    kernel["display_name"] = "Thèse"
+    kernel["argv"].append("--matplotlib=inline")
+    kernel["env"] |= {"CUDA_VISIBLE_DEVICES": "1", "TOOL_MODE": "slow"}
+    if is_of_the_first_release:
+        del kernel["metadata"]["envgen"]["env"]
+    file.write_text(json.dumps(kernel, ensure_ascii=False), encoding="utf-8-sig")
+    make('pip = ["ipykernel"]', '[variables]\nDATA = "new"')
+    envgen("sync")
+    envgen("kernel")
+    after = json.loads(file.read_bytes())
+    assert (after["display_name"], after["argv"]) == ("Thèse", kernel["argv"])
+    del after["env"]["PATH"], after["env"]["CONDA_PREFIX"], after["env"]["CONDA_DEFAULT_ENV"]
+    assert after["env"] == {"CUDA_VISIBLE_DEVICES": "1", "TOOL_MODE": "slow", "DATA": "new"}
 
 
 def test_each_node_gets_the_environment_for_its_card(envgen, mirror, nvidia_smi):
     Path("envgen.toml").write_text('machines = [{gpu = "a100"}, {gpu = "v100"}]')
     for folder in envgen.json("make")["environments"]:
         envgen("sync", folder["directory"])
-    assert "--name" in process("run", "true").stderr
+    assert "the folder that you made or named last" in process("run", "true").stderr
     for card, name in [
         (("NVIDIA A100-PCIE-40GB", "535.104.05", "0x20F110DE", "8.0"), "ampere-tf2.10"),
         (("Tesla V100-PCIE-16GB", "535.104.05", "0x1DB410DE", "7.0"), "volta-tf2.10"),
     ]:
         nvidia_smi(card)
-        assert process("run", "printenv", "CONDA_DEFAULT_ENV").stdout == f"{name}\n"
+        assert process("run", "printenv", "CONDA_DEFAULT_ENV").stdout == f"project-{name}\n"

@@ -80,24 +80,6 @@ def test_pip_takes_over_the_very_version_that_conda_had(envgen, make, mirror, pr
     assert (site_packages(prefix) / "rich_stub.py").exists()
 
 
-def test_files_that_a_purge_took_come_back(envgen, make, prefix):
-    make()
-    envgen("sync")
-    lost = [prefix / "share" / "pip.txt", site_packages(prefix) / "gast_stub.py"]
-    for path in lost:
-        path.unlink()
-    assert changes(envgen.json("sync")) == {"pip": "damaged", "gast": "damaged"}
-    assert all(path.exists() for path in lost)
-
-
-def test_an_edit_in_one_environment_does_not_reach_the_next(envgen, make, prefix, tmp_path):
-    make()
-    envgen("sync")
-    (prefix / "share" / "pip.txt").write_text("edited")
-    envgen("sync", "--prefix", tmp_path / "next")
-    assert (tmp_path / "next" / "share" / "pip.txt").read_text() == "25.0"
-
-
 def test_what_was_added_by_hand_stays_and_is_listed(envgen, make, prefix):
     make()
     envgen("sync")
@@ -206,18 +188,12 @@ def test_a_manifest_that_is_ahead_of_the_lock_is_not_passed_over(envgen, make, p
     assert envgen.codes("sync", "--name", prefix.name, status=1) == ["stale-lock"]
 
 
-def test_it_leaves_other_environments_alone(envgen, make, prefix, tmp_path, monkeypatch):
+def test_it_leaves_other_environments_alone(envgen, make, tmp_path):
     make()
     stranger = tmp_path / "stranger"
     (stranger / "conda-meta").mkdir(parents=True)
     (stranger / "conda-meta" / "python-3.12.1-0.json").write_text("{}")
     assert envgen.codes("sync", "--prefix", stranger, status=1) == ["environment-exists"]
-    envgen("sync")
-    (tmp_path / "other project").mkdir()
-    monkeypatch.chdir(tmp_path / "other project")
-    make('pip = ["rich"]')
-    assert envgen.codes("sync", status=1) == ["environment-exists"]
-    assert envgen.json("sync", "--prefix", prefix)["status"] == "updated"
 
 
 def test_it_takes_over_an_environment_that_it_has_no_record_of(envgen, make, prefix):

@@ -1,4 +1,4 @@
-"""Installing the default lock against pixi, and what `sync` and `run` cost in sync. It takes 15 GB of disk."""
+"""Installing the default lock against pixi, and what `sync` and `run` cost in sync. It takes 20 GB of disk."""
 
 import shutil
 from pathlib import Path
@@ -43,8 +43,19 @@ def main() -> None:
         place = ["--prefix", str(envgen.environment)]
         install: list[str | Path] = [ENVGEN, "install", *place]
 
+        # The targets, 0.3 and 1.5, do not count the first import of a lock, which pixi does not make.
+        envgen.variables["ENVGEN_SKIP_IMPORT"] = "1"
         compare(1, pixi.cold("pixi", pixi_install), envgen.cold("envgen", install))
         compare(7, pixi.warm("pixi", pixi_install), envgen.warm("envgen", install))
+        # Large files are linked into one environment only, so a second one of the same packages must copy them.
+        second = envgen.project / "second"
+        beside: list[str | Path] = [ENVGEN, "install", "--prefix", str(second)]
+        compare(
+            3,
+            pixi.warm("pixi", pixi_install),
+            envgen.job("`envgen install`, beside an environment of the same packages", beside, without=(second,)),
+        )
+        shutil.rmtree(second)
         compare(
             11,
             bare_imports(folder),
