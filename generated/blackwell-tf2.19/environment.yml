@@ -10,9 +10,9 @@
 # envgen-request: {"gpus": ["blackwell"], "platform": "linux-64"}
 # envgen-capabilities: ["10.0", "10.3", "12.0"]
 # envgen-stack: {"architecture": "blackwell", "builds": {"tensorflow": "2.19.1"}, "variants": {"tensorflow": "conda-forge"}, "python": "3.12", "cuda": "12.9", "cudnn": "9.10", "jit": false}
-# envgen-wheel: {"file": "envgen_runtime-1+rb21fcbeb4-py3-none-any.whl", "sha256": "d1ade752fbf3fbed54873702fe6d66d4010992121e0f0afff445bc1a794ef207"}
-# envgen-inputs: "4128d3b0a25b3d8c"
-# envgen-checksum: "be428d0ff5592979329bd931f950975e915dff81644467c7bc910b29ec1ebe9d"
+# envgen-wheel: {"file": "envgen_runtime-1+r3e14852a4-py3-none-any.whl", "sha256": "9f512e28dff7a3628cdc1afa6c8aa77a274edc017b3cef38a887176589aea044"}
+# envgen-inputs: "6b0a0e61696f3976"
+# envgen-checksum: "aad07f4eabc06f1eacad2e2aea34a3ea2818cf7791bf5f694e2485a810e53b43"
 
 name: blackwell-tf2.19
 channels:
@@ -34,10 +34,11 @@ dependencies:
   - conda-forge::libnvjitlink
   - conda-forge::nccl
   - conda-forge::tensorflow=2.19.1=cuda128*
+  - numpy<2.6  # TensorFlow cannot be imported with numpy 2.6
   - setuptools<81  # tensorboard imports pkg_resources, which later ones lack
   - pip:
       # Sets this environment up for its framework at import, activated or not.
-      - ./envgen_runtime-1+rb21fcbeb4-py3-none-any.whl  # [pip]
+      - ./envgen_runtime-1+r3e14852a4-py3-none-any.whl  # [pip]
 
 # For conda-lock. conda ignores what follows, and may say so.
 platforms:

@@ -180,8 +180,8 @@ def test_a_newer_driver_never_loses_a_release(request, one, other):
         assert [alone for alone in builds if older.choose(alone) and not newer.choose(alone)] == []
 
 
-@pytest.mark.parametrize("series", ["2.20", "2.21", "2.22"])
-def test_recent_tensorflow_stays_below_the_numpy_that_breaks_its_import(envgen, tmp_path, series):
-    envgen("make", "--gpu", "h100", "--tensorflow", series, "--no-lock", "--output", tmp_path / "out")
+@pytest.mark.parametrize(("gpu", "series"), [("rtx5090", "2.19"), ("h100", "2.20"), ("h100", "2.21"), ("h100", "2.22")])
+def test_recent_tensorflow_stays_below_the_numpy_that_breaks_its_import(envgen, tmp_path, gpu, series):
+    envgen("make", "--gpu", gpu, "--tensorflow", series, "--no-lock", "--output", tmp_path / "out")
     (file,) = (tmp_path / "out").glob("*/environment.yml")
     assert "- numpy<2.6" in file.read_text()
