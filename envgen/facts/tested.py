@@ -11,7 +11,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from envgen.model.build import Build
+from envgen.model.build import Build, Source
 from envgen.model.versions import without_patch
 
 TABLE = Path(__file__).with_name("tested.json")
@@ -40,14 +40,17 @@ def tested_versions(build: Build, python: Version) -> dict[str, Version]:
     """The newest version of each dependency that counts as tested with a build, by pip's name.
 
     A series with no proof gets the newer version of the proven series before and after it. So does a Python that is
-    newer than its series' proofs, since their packages may have no wheels for it. Platforms and variants share one
-    answer: a release comes out for all of them at once.
+    newer than its series' proofs, since their packages may have no wheels for it. Platforms share one answer:
+    a release comes out for all of them at once.
     """
     series = without_patch(build.version)
     proofs = proven_series(build.framework)
     before = [proven for proven in proofs if proven.series <= series]
     after = [proven for proven in proofs if proven.series >= series and proven.python >= without_patch(python)]
     neighbours = before[-1:] + (after[:1] or proofs[-1:])
+    if build.source == Source.CONDA:
+        # conda-forge rebuilds old releases with later packages than their wheels accept, and pins those.
+        neighbours = proofs
 
     versions: dict[str, Version] = {}
     for proven in neighbours:

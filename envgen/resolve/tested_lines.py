@@ -57,8 +57,8 @@ def fragile_packages(
 def _sure_dependencies(matrix: Matrix, build: Build) -> set[str]:
     needs = [need.requirement for need in matrix.needs.values() if need.holds_for(build)]
     names = {requirement_name(text) for text in [*build.requirements, *needs]}
-    if build.source == Source.CONDA:  # The proofs' builds come with packages that conda's lack, such as torchvision.
-        return names
+    if build.source == Source.CONDA and build.bundled:
+        return names  # The proofs also had what torchvision needs, which does not come with conda's build.
     return names | proven_dependencies(build)
 
 

@@ -11,8 +11,8 @@
 # envgen-capabilities: ["10.0", "10.3", "12.0"]
 # envgen-stack: {"architecture": "blackwell", "builds": {"tensorflow": "2.19.1"}, "variants": {"tensorflow": "conda-forge"}, "python": "3.12", "cuda": "12.9", "cudnn": "9.10", "jit": false}
 # envgen-wheel: {"file": "envgen_runtime-1+r3e14852a4-py3-none-any.whl", "sha256": "9f512e28dff7a3628cdc1afa6c8aa77a274edc017b3cef38a887176589aea044"}
-# envgen-inputs: "6b0a0e61696f3976"
-# envgen-checksum: "aad07f4eabc06f1eacad2e2aea34a3ea2818cf7791bf5f694e2485a810e53b43"
+# envgen-inputs: "ed2034da0b37c67b"
+# envgen-checksum: "adf0f845bdc3e76725a1075222a7fc423b55f372af09d61dbc3111557a01fb4b"
 
 name: blackwell-tf2.19
 channels:
@@ -36,6 +36,9 @@ dependencies:
   - conda-forge::tensorflow=2.19.1=cuda128*
   - numpy<2.6  # TensorFlow cannot be imported with numpy 2.6
   - setuptools<81  # tensorboard imports pkg_resources, which later ones lack
+  - protobuf<7.38  # later versions are not tested
+  - keras<3.17  # later versions are not tested
+  - h5py<3.17  # later versions are not tested
   - pip:
       # Sets this environment up for its framework at import, activated or not.
       - ./envgen_runtime-1+r3e14852a4-py3-none-any.whl  # [pip]

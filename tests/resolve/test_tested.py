@@ -100,6 +100,12 @@ def test_a_stack_with_no_proof_takes_its_neighbours_versions(matrix, table, rele
     assert {name: str(version) for name, version in tested.tested_versions(build, Version(python)).items()} == versions
 
 
+def test_condas_build_is_not_held_to_the_old_packages_of_the_wheel(envgen, table):
+    table("tensorflow", "2.10", protobuf="3.19.6", keras="2.10.0")
+    conda, pip = lines_of(make(envgen, "--gpu rtx5090 --tensorflow 2.19"))
+    assert ({"protobuf<7.38", "keras<3.17"} <= set(conda), pip) == (True, [])
+
+
 def test_no_line_adds_a_package_that_only_a_neighbour_needs(envgen, table):
     names = [line.partition("<")[0] for line in lines_of(make(envgen, "--gpu h100 --torch 2.4"))[1]]
     assert [name for name in names if "==" not in name] == ["numpy"]
