@@ -143,8 +143,8 @@ def prompt(project: Project) -> None:
 
     options = ("make", "--gpu", "rtx3080", "--platform", "win-64", "--pip", "tqdm!=4.1", "--no-lock")
     directory = project.envgen(*options)["environments"][0]["directory"].replace("\\", "/")
-    on_linux = project.folder.with_name("on Linux")
-    on_linux.mkdir()
+    on_linux = project.folder.with_name("on Linux") / project.folder.name
+    on_linux.mkdir(parents=True)
     envgen(*options, cwd=on_linux)
     here, there = (
         {file.name: file.read_bytes() for file in (root / directory).iterdir()} for root in (project.folder, on_linux)
