@@ -23,6 +23,7 @@ COMMANDS = (
     "sync",
     "run",
     "kernel",
+    "clean",
     "verify",
     "detect",
     "doctor",
