@@ -11,11 +11,9 @@ class Compatibility:
     """compatibility.toml explains each key."""
 
     selectors: list[str]
-    channels: list[str]
     cuda_selectors: list[str]
     add_ons: list[str]
     built_by_conda: list[str]
-    public_pages: list[str]
     followers: dict[str, list[str]]
     made_for: dict[str, dict[str, dict[str, str]]]
     floors: dict[str, dict[str, str]]

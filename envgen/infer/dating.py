@@ -48,9 +48,8 @@ def _by_history(source: Source, history: History) -> Dating:
     lists = sorted(file for file in files if file.suffix != ".py")
     if raised := last_raised_version(source.path, lists, commit):
         return Dating(raised.day.isoformat(), f"when the requirements were last changed (commit {raised.name[:7]})")
-    reason = f"when the code was last changed (commit {commit.name[:7]})"
-    if history.later_touches:
-        reason += ". Small commits after a year without changes are ignored"
+    ignored = ", apart from small fixes" if history.later_touches else ""
+    reason = f"when the code was last changed{ignored} (commit {commit.name[:7]})"
     return Dating(commit.day.isoformat(), reason)
 
 

@@ -60,8 +60,8 @@ class Notes:
             findings.append(Finding(SourceCode.LEFT_OUT, "note", f"Left out: {'; '.join(reasons)}."))
         if self._broken:
             message = (
-                f"Changed to fit this machine: {_brief(self._broken)}. "
-                "The code may fail with the new versions, or behave differently."
+                f"These versions could not be kept: {_brief(self._broken)}. "
+                "The code may fail with the new ones, or behave differently."
             )
             lines = tuple(line for evidence in self._broken.values() for line in evidence)
             findings.append(Finding(SourceCode.CHANGED, "warning", message, self.way_to_keep, lines))

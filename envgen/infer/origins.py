@@ -6,30 +6,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from envgen.facts.matrix import Matrix
-from envgen.infer.compatibility import compatibility
 from envgen.infer.notes import Notes
 from envgen.model.codes import SourceCode
 from envgen.model.credentials import tokens_in_path, without_credentials
 from envgen.model.findings import Evidence
 from envgen.model.text import first_of
-from envgen.model.versions import matches, requirement_name
+from envgen.model.versions import requirement_name
 from envgen.resolve.request import Request
 from envgen.resolve.values import clean_value, directory_and_extras
 from envgen.resolve.wishes import extras_of
 from envgen.sources.known import known_packages
 from envgen.sources.listing import Address, DirectReference, Entry, Listing, place
 from envgen.sources.merge import same_package
-from envgen.sources.references import is_remote
+from envgen.sources.references import is_public, is_remote
 
 _KEYS = {"channel": "channels", "index": "indexes"}
 _PLURALS = _KEYS | {"page of links": "pages of links", "image": "images"}
-
-
-def is_public(matrix: Matrix, address: str) -> bool:
-    """Whether a channel, an index or a page is one of the frameworks' own, among whose builds envgen chooses."""
-    public = [*matrix.foreign.channels, *compatibility().channels, *compatibility().public_pages]
-    own_indexes = tuple(facts.index for facts in matrix.frameworks.values() if facts.index)
-    return matches(address, public) or address.startswith(own_indexes)
 
 
 class Origins:

@@ -152,7 +152,7 @@ class PackageChooser:
             if entry.manager == "pip" != requirement.manager:
                 new += " from conda"
             is_required = bool(entry.specifier) and not entry.is_remark and entry.name not in self.known.renamed
-            is_lost = not versions or not can_meet(entry.specifier, versions)
+            is_lost = "://" not in new and not (versions and can_meet(entry.specifier, versions))
             self.notes.change(f"{entry.text} -> {new}", entry.evidence, may_break=is_required and is_lost)
         if changed:
             return

@@ -8,13 +8,13 @@ from packaging.specifiers import SpecifierSet
 from envgen.facts.companions import is_companion
 from envgen.infer.compatibility import compatibility
 from envgen.infer.frameworks import CPU_BUILD, without_builds
-from envgen.infer.origins import Origins, is_public
+from envgen.infer.origins import Origins
 from envgen.infer.stack import Fit
 from envgen.model.specs import can_meet
 from envgen.model.versions import matches, minor, short
 from envgen.sources.known import known_packages
 from envgen.sources.listing import Entry, Listing, joint_specifier
-from envgen.sources.references import is_remote
+from envgen.sources.references import is_public, is_remote
 
 
 @dataclass(frozen=True)

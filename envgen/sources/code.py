@@ -8,7 +8,7 @@ from envgen.host.reading import read_text
 from envgen.model.codes import SourceCode
 from envgen.model.findings import EnvgenError, Evidence, Finding
 from envgen.model.versions import requirement_name
-from envgen.sources.document import Document, quoted
+from envgen.sources.document import Document, quoted, refuse_too_many_items
 from envgen.sources.known import known_packages, prefixes, standard_library
 from envgen.sources.listing import Listing
 from envgen.sources.python_code import Mention, Scanner
@@ -75,6 +75,7 @@ class _CodeReader:
                 lines = self._read_notebook(path, scanner)
             else:
                 text = read_text(path)
+                refuse_too_many_items(path, text, "\n")
                 lines = dict(enumerate(text.split("\n"), 1))
                 self._scan(path, scanner, text, None)
         except (EnvgenError, OSError) as error:

@@ -2,7 +2,7 @@
 
 import bisect
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +16,7 @@ from envgen.sources.listing import Address, Entry, LeftOut, Listing
 from envgen.sources.references import is_public_conda_build, is_remote, reference_to, split_location
 
 MAX_ENTRIES = 10_000
+MAX_ITEMS = 150_000  # A lock of 500 packages for five platforms has about a third of this.
 QUOTED_CHARACTERS = 200
 _PATH_OR_ARCHIVE = re.compile(r"\.|\S*[/\\]|\S+\.(tar\.gz|zip)$")
 _PROXY = re.compile(r"(--proxy[= ])\S+")
@@ -128,6 +129,12 @@ class Document:
     @cached_property
     def _line_starts(self) -> list[int]:
         return [0, *(match.end() for match in re.finditer("\n", self.text))]
+
+
+def refuse_too_many_items(path: Path, text: str, signs: Iterable[str] = "\n,[{", limit: int = MAX_ITEMS) -> None:
+    """A parser takes up to a kilobyte for each line or item, so the signs that start one are counted first."""
+    if sum(map(text.count, signs)) > limit:
+        raise EnvgenError(SourceCode.FILE_TOO_LARGE, f"{path} has more than the limit of {limit} lines and items.")
 
 
 def quoted(line: str) -> str:

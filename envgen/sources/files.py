@@ -10,13 +10,12 @@ from envgen.host.reading import read_pasted, read_text, refuse_conflict_markers
 from envgen.model import seal
 from envgen.model.codes import SourceCode
 from envgen.model.findings import EnvgenError
-from envgen.sources.document import Document
+from envgen.sources.document import Document, refuse_too_many_items
 from envgen.sources.formats import README, REQUIREMENTS, Format, format_by_name, format_of
 from envgen.sources.listing import Listing
 from envgen.sources.references import is_inside
 
 MAX_BOUNDS = 100
-MAX_ITEMS = 150_000  # A lock of 500 packages for five platforms has about a third of this.
 WHAT_IS_READ = (
     "envgen reads requirements.txt, environment.yml, pyproject.toml, setup.cfg, setup.py, Pipfile, their lockfiles, "
     "a Dockerfile, install.sh, a README, .py and .ipynb files, and the output of `conda list`."
@@ -35,7 +34,7 @@ def read_file(
     """What a file lists, and its format. The other arguments are those of a Document."""
     root = root or _project_of(path)
     text = read_text(path) if format_by_name(path) is README else _pasted_unless_code(path)
-    _refuse_too_many_items(path, text)
+    refuse_too_many_items(path, text)
     file_format = format_of(path, text)
     if file_format is not README:
         refuse_conflict_markers(path, text)
@@ -69,13 +68,6 @@ def _project_of(file: Path) -> Path:
             raise EnvgenError(SourceCode.BAD_FILE, message, "If you mean the file that it leads to, name that file.")
         return checkout
     return directory.parent if _FOLDER_OF_LISTS.fullmatch(directory.name) else directory
-
-
-def _refuse_too_many_items(path: Path, text: str) -> None:
-    """A parser takes up to a kilobyte for each item, so they are counted first."""
-    if sum(map(text.count, "\n,[{")) > MAX_ITEMS:
-        message = f"{path} has more than the limit of {MAX_ITEMS} lines and items."
-        raise EnvgenError(SourceCode.FILE_TOO_LARGE, message)
 
 
 def _pasted_unless_code(path: Path) -> str:

@@ -53,6 +53,7 @@ class Words:
     only_from_conda: list[str]
     used_unseen: list[str]
     freeze_signs: list[str]
+    public_places: list[str]
     spoken: dict[str, str]
     images: dict[str, str]
     magics: dict[str, str]

@@ -23,7 +23,7 @@ def keep_what_applies(listing: Listing, platform: Platform, python: Version | No
             kept.append(entry)
         else:
             listing.left_out.append(
-                LeftOut("for another platform or Python", entry.text, entry.evidence, is_package=True)
+                LeftOut("for another platform or Python", entry.name, entry.evidence, is_package=True)
             )
     listing.entries = kept
 

@@ -79,7 +79,8 @@ def _statements(file: ListFile, merged: Listing) -> Iterable[list[Entry]]:
 
 def _one_build(lines: list[Entry], listing: Listing) -> list[Entry]:
     """Of two builds of one package that a list pins to different versions, the first."""
-    if len({entry.name for entry in lines}) == 1 or _agree(lines, []):
+    names = {entry.name for entry in lines}
+    if len(names) == 1 or names & known_packages().renamed.keys() or _agree(lines, []):
         return lines
     first = next(entry for entry in lines if entry.specifier)
     for entry in lines:

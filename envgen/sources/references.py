@@ -5,9 +5,10 @@ import re
 from pathlib import Path
 from urllib.parse import unquote
 
+from envgen.facts.matrix import Matrix
 from envgen.model.credentials import without_credentials
 from envgen.model.findings import Evidence
-from envgen.model.versions import requirement_name
+from envgen.model.versions import matches, requirement_name
 from envgen.sources.known import known_packages
 from envgen.sources.listing import DirectReference, Entry
 
@@ -25,6 +26,12 @@ _PUBLIC_BUILDER = re.compile(r"/(feedstock_root|croot)/")
 def is_remote(url: str) -> bool:
     """Whether pip could fetch it on another machine too."""
     return bool(_REMOTE.match(url))
+
+
+def is_public(matrix: Matrix, address: str) -> bool:
+    """Whether a channel, an index or a page is one of the frameworks' own, among whose builds envgen chooses."""
+    own_indexes = [f"{facts.index}*" for facts in matrix.frameworks.values() if facts.index]
+    return matches(address, [*matrix.foreign.channels, *known_packages().words.public_places, *own_indexes])
 
 
 def is_public_conda_build(entry: Entry) -> bool:

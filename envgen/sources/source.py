@@ -1,7 +1,5 @@
 """Reads a file or a whole directory. This is where the other parts of envgen start."""
 
-import contextlib
-import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -9,23 +7,22 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envgen.facts.matrix import Matrix
-from envgen.host.reading import UnfinishedMergeError, read_text
+from envgen.host.reading import UnfinishedMergeError
 from envgen.model.codes import SourceCode
 from envgen.model.findings import EnvgenError, Evidence, Finding
 from envgen.model.text import command_line, first_of
 from envgen.model.versions import requirement_name
 from envgen.sources.bounds import add_bounds
 from envgen.sources.code import Code, Use, read_code
-from envgen.sources.document import quoted
 from envgen.sources.files import WHAT_IS_READ, read_file
 from envgen.sources.formats import format_by_name
 from envgen.sources.imports import add_imports, add_simulators, distributions_imported
-from envgen.sources.known import known_packages
-from envgen.sources.listing import DirectReference, Entry, LeftOut, Listing, Strength
+from envgen.sources.listing import Entry, LeftOut, Listing, Strength
 from envgen.sources.lists import lists_to_read
 from envgen.sources.markers import keep_what_applies
 from envgen.sources.merge import ListFile, merge
-from envgen.sources.references import PACKAGE_FILES, is_inside, package_directory, packages_in, reference_to
+from envgen.sources.references import is_public
+from envgen.sources.subprojects import add_subprojects, with_real_names
 from envgen.sources.tree import CODE_SUFFIXES, Tree, walk
 
 # A second framework may be only for a demo or a converter, if at most one in this many files imports it.
@@ -58,7 +55,7 @@ def read_source(matrix: Matrix, path: Path, wanted_platform: str | None) -> Sour
         raise EnvgenError(SourceCode.BAD_FILE, message, "For a log, use: envgen doctor FILE", after=listing.findings)
     if file_format.strength < Strength.PACKAGE:
         listing = merge(str(path), [ListFile(listing, file_format.strength)], set())
-    listing.references = [_with_real_names(matrix, reference) for reference in listing.references]
+    listing.references = [with_real_names(matrix, reference) for reference in listing.references]
     return Source(path=path, listing=listing)
 
 
@@ -91,13 +88,13 @@ def _read_tree(matrix: Matrix, path: Path, root: Path, tree: Tree, wanted_platfo
             keep_what_applies(file.listing, matrix.platforms[wanted_platform], None)
     listing = merge(str(path), files, distributions_imported(code.uses))
     listing.findings += code.findings
-    _complete_references(matrix, root, tree, listing)
+    add_subprojects(matrix, root, tree, listing)
     _leave_out_side_scripts(matrix, listing, code)
     add_bounds(listing, code)
     unknown = add_imports(listing, code.uses)
     add_simulators(listing, code.simulations)
     if unknown:
-        listing.findings.append(_unknown_imports(listing, unknown))
+        listing.findings.append(_unknown_imports(matrix, listing, unknown))
     for reason, paths in tree.passed_over.items():
         listing.left_out += [LeftOut(f"not read ({reason})", str(one)) for one in sorted(paths)]
     if not listing.entries:
@@ -136,56 +133,6 @@ def _read_lists(matrix: Matrix, root: Path, tree: Tree, wanted_platform: str | N
     return files
 
 
-def _complete_references(matrix: Matrix, root: Path, tree: Tree, listing: Listing) -> None:
-    """Adds the submodules and the packages in subdirectories, and finds out what each directory's package is called."""
-    by_name = {requirement_name(path.name): path for path in tree.packages if package_directory(path, root)}
-    references = []
-    for reference in listing.references:
-        if not reference.directory and re.fullmatch(r"[\w.-]+", reference.location):  # A member of uv's workspace.
-            reference = replace(reference, directory=by_name.get(requirement_name(reference.location)))
-        # A README may install the project from the directory above it, by the name of its clone.
-        if reference.directory or listing.project_name not in reference.names:
-            references.append(_with_real_names(matrix, reference))
-        else:
-            listing.skipped = [line for line in listing.skipped if line != reference.evidence]
-    for name, path in by_name.items():
-        evidence = Evidence(str(next(path / file for file in PACKAGE_FILES if (path / file).is_file())), 1, "")
-        # A folder of examples may be called after a well-known package, and hold no copy of it.
-        own_name = {name} if not known_packages().is_well_known(name) else set()
-        names = frozenset(packages_in(path) | own_name)
-        references.append(
-            DirectReference(location=str(path), names=names, evidence=evidence, directory=path, is_required=False)
-        )
-    listing.references = []
-    for reference in [*references, *_submodules(root)]:
-        # envgen chooses each framework's build itself, whatever copy of it the project holds.
-        if reference.is_required or not any(map(matrix.framework_of, reference.names)):
-            listing.references.append(reference)
-
-
-def _submodules(root: Path) -> list[DirectReference]:
-    file = root / ".gitmodules"
-    if not (is_inside(file, root) and file.is_file()):
-        return []
-    submodules = []
-    for number, line in enumerate(read_text(file).split("\n")[:1000], 1):
-        if path := re.fullmatch(r"\s*path\s*=\s*(\S.*)", line):
-            evidence = Evidence(str(file), number, quoted(line))
-            submodules.append(reference_to(path[1], "", evidence, root, is_required=False))
-    return submodules
-
-
-def _with_real_names(matrix: Matrix, reference: DirectReference) -> DirectReference:
-    """A directory need not be called like the package in it."""
-    if not reference.directory:
-        return reference
-    names = packages_in(reference.directory)
-    for file in PACKAGE_FILES:
-        with contextlib.suppress(EnvgenError, OSError):  # Installing it will say what is wrong.
-            names.add(read_file(matrix, reference.directory / file, None, reference.directory)[0].project_name)
-    return replace(reference, names=frozenset(names - {""}) or reference.names)
-
-
 def _leave_out_side_scripts(matrix: Matrix, listing: Listing, code: Code) -> None:
     """Forgets the few scripts that import a second framework, where the project's lists name only the first.
 
@@ -213,14 +160,15 @@ def _leave_out_side_scripts(matrix: Matrix, listing: Listing, code: Code) -> Non
         )
 
 
-def _unknown_imports(listing: Listing, unknown: dict[str, Use]) -> Finding:
+def _unknown_imports(matrix: Matrix, listing: Listing, unknown: dict[str, Use]) -> Finding:
     message = (
         f"The code imports {first_of(list(unknown), 8)}, but no list says which package that is. "
         "It is not installed, because a package of the same name may be a stranger's."
     )
     fix = "Find the package for each module, and add it with --pip."
     # Where the project has sources of its own, an unknown module is as likely to be from one of those.
-    has_own_sources = any(address.kind in ("index", "page of links", "channel") for address in listing.addresses)
+    places = [address.value for address in listing.addresses if address.kind not in ("image", "address")]
+    has_own_sources = not all(is_public(matrix, value) for value in places)
     if not has_own_sources and not any(one.is_required and not one.directory for one in listing.references):
         options = [word for module in unknown for word in ("--pip", requirement_name(module))]
         fix = f"Find the package for each module. If it has the same name, add: {command_line(*options)}"

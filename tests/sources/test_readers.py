@@ -84,6 +84,13 @@ def test_each_format_gives_its_packages_and_their_lines(matrix, name, text, expe
         ("requirements.txt", "-r gone.txt\n", "gone.txt is not a file"),
         ("requirements.txt", "".join(f"numpy!=1.{n}\n" for n in range(3000)), "limit of 100 bounds"),
         ("environment.yml", "dependencies:\n" + "- a\n" * 200_000, "limit of 150000 lines"),
+        ("setup.py", "setup(install_requires=[" + "a," * 1_900_000 + "])", "limit of 150000 lines"),
+        ("setup.py", "setup(install_requires=" + "a+" * 1_900_000 + "a)", "limit of 300000 words"),
+        ("pyproject.toml", "[project]\ndependencies = [" + "''," * 1_200_000 + "]", "limit of 150000 lines"),
+        ("requirements.txt", "-f a\n" * 100_000, "limit of 10000 entries"),
+        ("requirements.txt", "--pre\n" * 100_000, "limit of 10000 entries"),
+        ("pyproject.toml", "[project]\n" + "a." * 20_000 + "a = 1", "more than 50 parts"),
+        ("Dockerfile", "FROM a\n" * 100_000, "limit of 10000 entries"),
         ("environment.yml", "dependencies: " + "[" * 50 + "]" * 50, "limit of 20 levels"),
     ],
     ids=lambda value: value[:20],
@@ -126,3 +133,19 @@ def test_poetrys_constraints(poetry, pip):
 def test_a_long_line_is_not_cut_inside_its_password(matrix):
     line = f"pip install torch {'x' * 150} -i https://me:{'secret' * 20}@example.org/simple"
     assert "secret" not in read(matrix, "requirements.txt", line).entries[0].evidence[0].text
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("numbers.py", "x = [" + "a," * 1_000_000 + "]"),
+        ("lines.py", "a\n" * 200_000),
+        ("lines.ipynb", json.dumps({"cells": [{"cell_type": "code", "source": "a\n" * 200_000}]})),
+        ("cells.ipynb", '{"cells": [' + "{}," * 1_100_000 + "{}]}"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_code_that_is_too_large_to_parse_is_named(matrix, name, text):
+    write({name: text, "train.py": "import torch"})
+    (finding,) = read_source(matrix, Path(), "linux-64").listing.findings
+    assert "limit of" in finding.evidence[0].text

@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from envgen.sources.document import Document
+from envgen.sources.document import MAX_ITEMS, Document, refuse_too_many_items
 from envgen.sources.entries import MAX_LINE
 from envgen.sources.known import known_packages
 from envgen.sources.readers.readme import add_stated
 from envgen.sources.readers.requirements import read_commands
 from envgen.sources.readers.tables import Table, as_list, parse_json, table_at
 
+MAX_NOTEBOOK_ITEMS = 2_000_000  # Their outputs hold the numbers of plots.
 _MAGIC = re.compile(r"(?P<indent>\s*)(?:[\w, ]+= *)?[!%](?=[\w%!{$./]| +[a-z]+ )|\s*(pip3?|conda|cd|ls) +[\w./-]|.*\?$")
 _DOWNLOAD = re.compile(r"\b(?:wget|curl) .*?(?P<address>https?://\S+/(?P<module>\w+)\.py)\b")
 _PYTHON_CELL_MAGICS = ("%%time", "%%capture", "%%prun")
@@ -26,6 +27,7 @@ class Cell:
 
 
 def read_notebook(document: Document) -> list[Cell]:
+    refuse_too_many_items(document.path, document.text, "\n,[{", MAX_NOTEBOOK_ITEMS)
     root = parse_json(document)
     if "cells" not in root and "worksheets" not in root:
         raise document.mistake("not a notebook: it has no cells")
@@ -42,13 +44,18 @@ def _code_cells(document: Document, root: Table) -> Iterator[list[tuple[int, str
     """The lines of each cell of code, numbered as they stand in the file."""
     sheets = as_list(root.get("worksheets")) or [root]
     keys = re.finditer(r'"(?:source|input)": *[\["]', document.text)
+    code_lines = 0
     for cell in [table_at(cell) for sheet in sheets for cell in as_list(table_at(sheet).get("cells"))]:
         key = next(keys, None)
         if cell.get("cell_type") != "code":
             continue
         position = key.start() if key else 0
+        pieces = [str(piece) for piece in as_list(cell.get("source", cell.get("input")))]
+        code_lines += sum(piece.count("\n") or 1 for piece in pieces)
+        if code_lines > MAX_ITEMS:
+            raise document.mistake(f"it has more than the limit of {MAX_ITEMS} lines of code")
         lines = []
-        for piece in map(str, as_list(cell.get("source", cell.get("input")))):
+        for piece in pieces:
             written = json.dumps(re.split(r"[^ -~]|[<>&]", piece)[0])[:-1]
             # The search is kept short, so that a notebook that is written in another way takes no longer.
             found = document.text.find(written, position + 1, position + 4000 + len(written))

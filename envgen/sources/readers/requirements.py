@@ -12,7 +12,7 @@ from envgen.host.reading import read_pasted, refuse_conflict_markers
 from envgen.model.codes import SourceCode
 from envgen.model.findings import EnvgenError, Evidence, Finding
 from envgen.model.versions import requirement_name
-from envgen.sources.document import Document, logical_lines, platform_of_prefix, quoted
+from envgen.sources.document import Document, logical_lines, platform_of_prefix, quoted, refuse_too_many_items
 from envgen.sources.entries import MAX_LINE, PIP_BUILD, conda_entry, installed_entry, pip_entry
 from envgen.sources.listing import Address
 from envgen.sources.references import is_inside, package_directory
@@ -131,6 +131,7 @@ def include(document: Document, target: str, evidence: Evidence, *, constraint: 
         return
     document.included.add((real, constraint))
     text = read_pasted(path)
+    refuse_too_many_items(path, text)
     refuse_conflict_markers(path, text)
     read_requirements(replace(document, path=path, text=text, includers=includers, constraint=constraint))
 
@@ -156,8 +157,9 @@ def read_commands(document: Document, line: str, evidence: Evidence) -> None:
         elif command["conda"]:
             _read_conda(document, words, evidence)
         else:
-            names = [word for word in words if not word.startswith("-")]
-            document.leave_out("packages of the operating system", " ".join(names), evidence, is_package=True)
+            for name in words:
+                if not name.startswith("-"):
+                    document.leave_out("of the operating system", name, evidence, is_package=True)
 
 
 def _arguments(text: str) -> list[str]:

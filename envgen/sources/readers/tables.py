@@ -11,15 +11,20 @@ from envgen.host.indexes import is_public
 from envgen.model.findings import Evidence
 from envgen.model.versions import requirement_name
 from envgen.sources.document import Document
+from envgen.sources.entries import MAX_LINE
 from envgen.sources.listing import Address
 
 Table = dict[str, Any]
 
+MAX_KEY_PARTS = 50
 # Keys that Poetry and Pipenv allow beside `markers`.
 _MARKER_KEYS = ("sys_platform", "platform_system", "platform_machine", "os_name", "python_version")
 
 
 def parse_toml(document: Document) -> Table:
+    # The parser's memory grows with the square of a key's length.
+    if long_key := re.search(rf"(\.[ \t]*(?:[\w-]+|\"[^\"\n]*\"|'[^'\n]*')[ \t]*){{{MAX_KEY_PARTS}}}", document.text):
+        raise document.mistake(f"a key has more than {MAX_KEY_PARTS} parts", document.line_at(long_key.start()))
     try:
         return tomllib.loads(document.text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -150,8 +155,10 @@ def _marker(details: Table) -> str:
 
 def pip_specifier(constraint: str) -> str | None:
     """Poetry's `^1.2`, `~1.2` and `1.2` in pip's syntax. None where pip has no words for it."""
-    if "|" in constraint:
-        return _span(constraint)
+    if len(constraint) > MAX_LINE:
+        return None
+    # pip has no "or". The last alternative is the newest, and is right wherever it can be installed.
+    constraint = constraint.rpartition("|")[2]
     clauses = []
     for operator, version in re.findall(r"([\^~<>=!]*)\s*([^\s,^~<>=!]+)", constraint):
         if version == "*":
@@ -165,11 +172,6 @@ def pip_specifier(constraint: str) -> str | None:
     except InvalidSpecifier:
         return None
     return ",".join(clauses)
-
-
-def _span(constraint: str) -> str | None:
-    """pip has no "or". The last alternative is the newest, and is right wherever it can be installed."""
-    return pip_specifier(constraint.rpartition("|")[2])
 
 
 def _ceiling(operator: str, version: str) -> str:
