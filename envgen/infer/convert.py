@@ -86,6 +86,11 @@ def _for_this_machine(matrix: Matrix, source: Source, given: Request) -> Source:
     """A copy without the lines whose markers rule out the platform, or the Python where that is known already."""
     platform = matrix.platforms[given.platform]
     listing = replace(source.listing, left_out=list(source.listing.left_out))
+    # What the project's local packages require of the frameworks and the Python counts for the project.
+    for reference in listing.references:
+        for entry in reference.requires if reference.is_required else ():
+            if entry.name == "python" or matrix.framework_of(entry.name):
+                listing.entries = [*listing.entries, entry]
     python = given.pin("python") or listing.python
     is_required = given.python or any(entry.version and not entry.is_remark for entry in listing.find(["python"]))
     for framework in matrix.frameworks:

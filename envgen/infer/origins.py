@@ -7,10 +7,11 @@ from pathlib import Path
 
 from envgen.facts.matrix import Matrix
 from envgen.infer.notes import Notes
+from envgen.infer.stack import Fit
 from envgen.model.codes import SourceCode
 from envgen.model.credentials import tokens_in_path, without_credentials
 from envgen.model.findings import Evidence
-from envgen.model.text import first_of
+from envgen.model.text import command_line, first_of
 from envgen.model.versions import requirement_name
 from envgen.resolve.request import Request
 from envgen.resolve.values import clean_value, directory_and_extras
@@ -32,21 +33,30 @@ class Origins:
         self.withheld: set[str] = set()  # The packages that must not be asked for by name.
         self._logins: dict[str, Evidence] = {}  # By the variables that take their place.
 
-    def with_local_packages(self, request: Request) -> Request:
+    def with_local_packages(self, fit: Fit) -> Request:
         """Adds the project's directories as editables, and fills `withheld`. What the user typed beats them."""
+        request = fit.request
         typed = {same_package(extra.name) for extra in extras_of(request)}
         unavailable: dict[str, Evidence] = {}
         for reference in self._required_references():
             names = set(map(same_package, reference.names))
             if names & typed or any(map(self.matrix.framework_of, names)):
                 continue
-            if editable := self._editable(reference):
+            editable = self._editable(reference)
+            if names <= self.withheld or (not editable and self._has_address(names)):
+                continue
+            self.withheld |= names
+            if not editable:
+                unavailable[min(reference.names)] = reference.evidence
+            elif conflict := next((entry for entry in reference.requires if not fit.meets(entry)), None):
+                message = f"Left out: {editable}. It requires {conflict.text}, which this environment cannot have."
+                command = command_line("python", "-m", "pip", "install", "--no-deps", "--editable", editable)
+                self.notes.warn(
+                    SourceCode.LEFT_OUT, message, conflict.evidence, f"To try it, run in the environment: {command}"
+                )
+            else:
                 request = _with_editable(request, editable)
                 self.notes.take(f"--editable {editable}", [reference.evidence])
-            elif not names <= self.withheld and not self._has_address(names):
-                unavailable[min(reference.names)] = reference.evidence
-            if editable or not self._has_address(names):
-                self.withheld |= names
 
         for address in self.listing.addresses:
             for entry in self._only_from(address):
@@ -61,6 +71,9 @@ class Origins:
         """Those with a directory come first, because two lines may name one package."""
         locations = {entry.url for entry in self.listing.entries}
         required = [one for one in self.listing.references if one.is_required or one.location in locations]
+        for reference in required:  # It grows, because one directory's package may require another's.
+            names = {entry.name for entry in reference.requires}
+            required += [one for one in self.listing.references if one.names & names and one not in required]
         return sorted(required, key=lambda reference: not reference.directory)
 
     def _has_address(self, names: set[str]) -> bool:

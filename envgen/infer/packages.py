@@ -41,7 +41,7 @@ class PackageChooser:
 
     def request(self) -> Request:
         """The fit's request with every package that can be had. What it names already is the user's own word."""
-        request = self.origins.with_local_packages(self.fit.request)
+        request = self.origins.with_local_packages(self.fit)
         options = {same_package(self.matrix.pip_name(extra.name)) for extra in extras_of(request)}
         by_package: dict[str, list[Entry]] = {}
         for entry in self.source.listing.entries:

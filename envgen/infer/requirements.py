@@ -136,8 +136,10 @@ class RequirementWriter:
 
     def _own_channel(self, entry: Entry) -> str:
         """The channel that a line names, unless conda-forge has the same packages."""
-        is_own = entry.manager == "conda" and entry.channel and not is_public(self.matrix, entry.channel)
-        return entry.channel if is_own and entry.channel not in self.matrix.frameworks else ""
+        # `conda list` shows <unknown> for a channel that it has no record of.
+        if entry.manager != "conda" or entry.channel in self.matrix.frameworks or entry.channel.startswith("<"):
+            return ""
+        return "" if is_public(self.matrix, entry.channel) else entry.channel
 
     def _is_better_from_conda(self, entries: list[Entry]) -> bool:
         name = entries[0].name

@@ -45,6 +45,14 @@ class Fit:
             return False
         return not errors_in(conflicts(self.matrix, extras_of(alone), self.choice, self.request.target(self.matrix)))
 
+    def meets(self, entry: Entry) -> bool:
+        """Whether a line's versions can stand beside the stack. One with a marker is taken to."""
+        if entry.name == "python":
+            return admits_python(entry, self.choice.python)
+        if entry.marker or not entry.specifier or matches(entry.name, self.matrix.foreign.gpu_stack):
+            return True
+        return self.allows("pip", f"{entry.name}{entry.specifier}")
+
     def made_for_the_stack(self, name: str) -> list[str]:
         """The releases of a package that go with this stack, newest first, where compatibility.toml knows them."""
         releases = []
@@ -155,17 +163,12 @@ class StackChooser:
             if entry.version and matches(entry.name, [*matrix.foreign.cuda, *compatibility().cuda_selectors]):
                 remarks += bool(cudas) and minor(entry.version) not in cudas
             elif entry.is_remark:
-                remarks += not self._is_met(entry, fit)
+                remarks += not fit.meets(entry)
             else:
-                requirements += not self._is_met(entry, fit)
+                requirements += not fit.meets(entry)
         for name, ranges in self.library_ranges.items():
             requirements += not any(fit.allows("pip", f"{name}{releases}") for releases in ranges)
         return requirements, remarks
-
-    def _is_met(self, entry: Entry, fit: Fit) -> bool:
-        if entry.name == "python":
-            return admits_python(entry, fit.choice.python)
-        return matches(entry.name, self.matrix.foreign.gpu_stack) or fit.allows("pip", f"{entry.name}{entry.specifier}")
 
     def _unmet_markers(self, choice: Choice, python: Version) -> int:
         """How many of the frameworks the project asks for, in these releases, only on other Pythons."""

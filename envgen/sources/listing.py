@@ -103,6 +103,7 @@ class DirectReference:
     names: frozenset[str]  # What the package may be called.
     evidence: Evidence
     directory: Path | None = None  # Where it is a directory inside the project that pip can install.
+    requires: tuple[Entry, ...] = ()  # What its directory's files ask for.
     extras: str = ""  # As in [plots].
     is_required: bool = True  # Otherwise it is needed only if the code imports it, or an entry has its location.
 

@@ -20,6 +20,8 @@ _PATH_PREFIX = re.compile(r"^(file:/*\$\{PROJECT_ROOT}/|\{root:uri}/|file:(//)?)
 _AFTER_THE_NAME = re.compile(r"/(-/)?(archive|releases|tarball|zipball)/.*|-v?\d[^/]*$|\.(git|zip|tar\.gz|tgz)\b.*")
 # `pip freeze` shows each of conda's packages as the folder that it was built in.
 _CONDA_BUILD = re.compile(r"file:.*([_-]\d{10,}|/rattler-build_[^/]+)/work\b.*")
+# The end of the address of a public channel, or of a mirror of one.
+_PUBLIC_CHANNEL = re.compile(r"(?<!/simple)/(conda-forge|pytorch|nvidia|pkgs/(main|free|r|msys2|pro))(/label/\S+)?/?$")
 _PUBLIC_BUILDER = re.compile(r"/(feedstock_root|croot)/")
 
 
@@ -30,8 +32,13 @@ def is_remote(url: str) -> bool:
 
 def is_public(matrix: Matrix, address: str) -> bool:
     """Whether a channel, an index or a page is one of the frameworks' own, among whose builds envgen chooses."""
-    own_indexes = [f"{facts.index}*" for facts in matrix.frameworks.values() if facts.index]
-    return matches(address, [*matrix.foreign.channels, *known_packages().words.public_places, *own_indexes])
+    public = known_packages().words.public_places
+    if "://" not in address:
+        return matches(address, [*matrix.foreign.channels, *public])
+    own_indexes = [f"{facts.index}/*" for facts in matrix.frameworks.values() if facts.index]
+    return matches(f"{address.replace('http:', 'https:')}/", [*public, *own_indexes]) or bool(
+        _PUBLIC_CHANNEL.search(address)
+    )
 
 
 def is_public_conda_build(entry: Entry) -> bool:

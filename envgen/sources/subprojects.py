@@ -12,7 +12,7 @@ from envgen.model.versions import requirement_name
 from envgen.sources.document import quoted
 from envgen.sources.files import read_file
 from envgen.sources.known import known_packages
-from envgen.sources.listing import DirectReference, Listing
+from envgen.sources.listing import DirectReference, Entry, Listing
 from envgen.sources.references import PACKAGE_FILES, is_inside, package_directory, packages_in, reference_to
 from envgen.sources.tree import Tree
 
@@ -60,8 +60,12 @@ def with_real_names(matrix: Matrix, reference: DirectReference) -> DirectReferen
     """The reference with the names that its directory's own files give, which may be other than the directory's."""
     if not reference.directory:
         return reference
-    names = packages_in(reference.directory)
+    names, requires = packages_in(reference.directory), []
     for file in PACKAGE_FILES:
         with contextlib.suppress(EnvgenError, OSError):  # Installing it will say what is wrong.
-            names.add(read_file(matrix, reference.directory / file, None, reference.directory)[0].project_name)
-    return replace(reference, names=frozenset(names - {""}) or reference.names)
+            listing, _ = read_file(matrix, reference.directory / file, None, reference.directory)
+            names.add(listing.project_name)
+            requires += listing.find(["*"])
+            for local in listing.references:
+                requires += [Entry(name=name, manager="pip") for name in local.names if local.is_required]
+    return replace(reference, names=frozenset(names - {""}) or reference.names, requires=tuple(requires))

@@ -105,6 +105,30 @@ def test_a_directory_need_not_be_called_like_its_package(matrix):
     assert_no_namesake(request, findings, "timm")
 
 
+def test_a_local_package_that_another_requires_is_an_editable_too(envgen):
+    project = "[project]\nname = 'paper'\ndependencies = ['torch', 'helper']\n[tool.uv.sources]\nhelper = { workspace = true }\ncore = { workspace = true }"
+    write({"pyproject.toml": project, **package("core"), "libs/helper/setup.py": "setup(name='helper', install_requires=['core', 'tqdm'])"})  # fmt: skip
+    made = envgen.json("make", "--from", ".", "--gpu", "rtx3080", "--no-lock", "--trust")["environments"][0]
+    lines = [
+        line.partition("#")[0].strip() for line in Path(made["directory"], "environment.yml").read_text().split("\n")
+    ]
+    assert [line.rstrip('"').rpartition("/")[2] for line in lines if "libs/" in line] == ["helper", "core"]
+    assert {"- tqdm", "- core", "- helper"}.intersection(lines) == {"- tqdm"}
+
+
+@pytest.mark.parametrize(("version", "editable"), [("2.0.1", ("libs/helper",)), ("1.5.0", ())])
+def test_a_local_package_chooses_the_framework_or_is_left_out(matrix, version, editable):
+    setup = f"setup(name='helper', install_requires=['torch=={version}'])"
+    request, findings = infer(matrix, {"requirements.txt": "torch\n-e libs/helper", "libs/helper/setup.py": setup})
+    assert (request.editable, request.text_of("torch") == version) == (editable, bool(editable))
+    assert any("--no-deps --editable libs/helper" in finding.fix for finding in findings) != bool(editable)
+
+
+@pytest.mark.parametrize("index", ["https://example.org/pkgs/simple", "https://example.org/conda-forge-extras/simple"])
+def test_a_private_index_is_not_mistaken_for_a_public_channel(matrix, index):
+    assert infer(matrix, {"requirements.txt": f"-i {index}\nhelper"})[0].indexes == (index,)
+
+
 def test_a_copy_in_the_project_serves_the_import(matrix):
     request, findings = infer(matrix, package("timm", "third_party/models"), "timm")
     assert request.editable == ("third_party/models",)

@@ -201,7 +201,8 @@ def _directory_entered(before: str) -> str:
 def _read_pip(document: Document, words: list[str], evidence: Evidence, directory: str) -> None:
     arguments = list(_with_values(words, _PIP_SOURCES | _PIP_FILES | _PIP_OTHERS))
     packages = tuple(requirement_name(value) for flag, value in arguments if not flag)
-    if any(flag in _PIP_FILES for flag, _ in arguments):
+    # With a list or a directory, the command installs more than it names.
+    if any(flag in _PIP_FILES or value.startswith(".") for flag, value in arguments):
         packages = ()
     for flag, value in arguments:
         if value == "." and directory and package_directory(document.root / directory, document.root):
