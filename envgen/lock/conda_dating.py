@@ -5,12 +5,14 @@ package had then. That is done for the packages that are named, and for those th
 new as those allow: ceilings deep in a tree such as Qt's keep the solver busy for minutes, and no project imports them.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
 
+from envgen.lock.asking import versions_on
 from envgen.lock.conda_half import are_met
-from envgen.lock.dating import versions_on
+from envgen.lock.conda_solver import CondaSolver
 from envgen.lock.errors import Conflict
 from envgen.lock.graph import python_among, supplied_by
 from envgen.lock.job import SETUPTOOLS, LockJob
@@ -24,26 +26,67 @@ _DELAYS = (180, 365, 730, 1460)
 Solve = Callable[[Sequence[str]], list[Locked]]  # The job's packages under further specs. Raises Conflict.
 
 
+@dataclass(frozen=True)
+class _Ceiling:
+    day: str
+    spec: str  # Such as pandas<=1.0.4.
+
+
 class CondaDating:
-    def __init__(self, job: LockJob, day: str, scratch: Path) -> None:
-        self.job, self.day, self.scratch = job, day, scratch
+    def __init__(self, job: LockJob, day: str, scratch: Path, solver: CondaSolver | None = None) -> None:
+        self.job, self.day, self.scratch, self.solver = job, day, scratch, solver
         self._ceilings: dict[tuple[str, str], str | None] = {}  # A spec, by day and by conda's name.
         self._not_in_the_index: set[str] = set()  # On none of the days. Many of conda's names are its own.
 
     def dated(self, solve: Solve, conda: list[Locked], settled: Collection[str]) -> list[Locked]:
         """Moves a solution back in time, but for the `settled` names. `solve` takes further specs."""
-        granted: dict[str, str] = {}
-        # What is named goes first, for its old releases may need quite other packages.
-        steps = [(self._named, self.day), (self._needed_by_named, self.day)]
-        # Old packages import parts of setuptools that it has dropped since. The framework's day suits the Python.
-        steps.append((_setuptools, max(self.day, self.job.stack_day)))
-        for chosen, first_day in steps:
-            for day in _days_from(first_day):
-                waiting = [p for p in chosen(conda) if p.name not in settled and p.name not in granted]
-                ceilings = self._ceilings_on(day, waiting, conda)
-                conda = _under(ceilings, solve, list(granted.values()), conda)
-                granted |= {name: spec for name, spec in ceilings.items() if are_met([spec], conda)}
+        granted: list[str] = []
+        done = set(settled)
+        # What is named goes first, for its old releases may need other packages. Moving those may bring still others.
+        for days_of in (self._days_of_named, self._days_of_needed, self._days_of_needed):
+            days = {name: of_name for name, of_name in days_of(conda).items() if name not in done}
+            conda, ceilings = self._moved_back(days, solve, granted, conda)
+            granted += ceilings
+            done.update(days)
         return conda
+
+    def _moved_back(
+        self, days: dict[str, list[str]], solve: Solve, granted: list[str], conda: list[Locked]
+    ) -> tuple[list[Locked], list[str]]:
+        """A solution with each package under the ceiling of its first day that works, and those ceilings."""
+        ceilings = self._first_ceilings(days, conda)
+        while True:
+            specs = [ceiling.spec for ceiling in ceilings.values()]
+            try:
+                return (conda if are_met(specs, conda) else solve([*granted, *specs])), specs
+            except Conflict as conflict:
+                unmet = [name for name, ceiling in ceilings.items() if not are_met([ceiling.spec], conda)]
+                blamed = conflict.mentions(unmet) or unmet[-1:]
+            # Of packages that conflict with each other, those that are late already give way.
+            latest = max(ceilings[name].day for name in blamed)
+            failed = {name: ceilings.pop(name) for name in blamed if ceilings[name].day == latest}
+            later_days = {}
+            for name, ceiling in failed.items():
+                later_days[name] = [day for day in days[name] if day > ceiling.day]
+            ceilings |= self._first_ceilings(later_days, conda, [ceiling.spec for ceiling in failed.values()])
+
+    def _first_ceilings(
+        self, days: dict[str, list[str]], conda: Sequence[Locked], failed: Collection[str] = ()
+    ) -> dict[str, _Ceiling]:
+        """For each name, the ceiling of the first of its days that is worth a solve."""
+        found: dict[str, _Ceiling] = {}
+        for day in sorted({day for of_name in days.values() for day in of_name}):
+            names = [name for name in days if day in days[name] and name not in found]
+            for name, spec in self._ceilings_on(day, names, conda).items():
+                if spec not in failed and (are_met([spec], conda) or self._has_a_build(name, spec, conda)):
+                    found[name] = _Ceiling(day, spec)
+        return found
+
+    def _has_a_build(self, name: str, ceiling: str, conda: Sequence[Locked]) -> bool:
+        """Most old releases have none for this Python, and looking that up is far quicker than a solve that fails."""
+        asked = [spec for spec in self.job.all_conda if parse_conda(spec).name == name]
+        python = [package for package in conda if package.name in ("python", "python_abi")]
+        return not self.solver or self.solver.has_build([ceiling, *asked], beside=python)
 
     def later(self, conda: Sequence[Locked]) -> list[Locked]:
         """Those that were moved back in vain."""
@@ -54,46 +97,37 @@ class CondaDating:
         names = {self.job.pip_name(parse_conda(spec).name) for spec in self.job.all_conda}
         return [package for package in self._datable(conda) if self.job.pip_name(package.name) in names]
 
-    def _needed_by_named(self, conda: Sequence[Locked]) -> list[Locked]:
-        names = {name for package in self._named(conda) for name in package.depends}
-        return [package for package in self._datable(conda) if package.name in names]
+    def _days_of_named(self, conda: Sequence[Locked]) -> dict[str, list[str]]:
+        """By name: the days whose releases to try, in order."""
+        return {package.name: _days_from(self.day) for package in self._named(conda)}
+
+    def _days_of_needed(self, conda: Sequence[Locked]) -> dict[str, list[str]]:
+        """The same for what the named packages need directly, and for setuptools."""
+        needed = {name for package in self._named(conda) for name in package.depends}
+        days = {package.name: _days_from(self.day) for package in self._datable(conda) if package.name in needed}
+        if any(package.name == SETUPTOOLS for package in conda):
+            # Old packages import parts of setuptools that it has dropped since. The framework's day suits the Python.
+            days.setdefault(SETUPTOOLS, _days_from(max(self.day, self.job.stack_day)))
+        return days
 
     def _datable(self, conda: Sequence[Locked]) -> list[Locked]:
         exempt = {*self.job.undated, "pip"}  # A pip of that day could not read today's wheels.
         return [package for name, package in supplied_by(self.job, conda).items() if name not in exempt]
 
-    def _ceilings_on(self, day: str, packages: Sequence[Locked], conda: Sequence[Locked]) -> dict[str, str]:
+    def _ceilings_on(self, day: str, names: Sequence[str], conda: Sequence[Locked]) -> dict[str, str]:
         """By conda's name. A package that the index did not have then has none."""
-        packages = [package for package in packages if package.name not in self._not_in_the_index]
-        unknown = {self.job.pip_name(p.name): p.name for p in packages if (day, p.name) not in self._ceilings}
+        names = [name for name in names if name not in self._not_in_the_index]
+        unknown = {self.job.pip_name(name): name for name in names if (day, name) not in self._ceilings}
         uv = Uv(self.job, python_among(conda), self.scratch)
         versions = versions_on(uv, day, unknown)
         for pip_name, name in unknown.items():
             self._ceilings[day, name] = f"{name}<={versions[pip_name]}" if pip_name in versions else None
         if day == self.day and (absent := sorted(unknown.keys() - versions.keys())):
             # One question now spares one on each of the later days.
-            in_the_end = versions_on(uv, list(_days_from(day))[-1], absent)
+            in_the_end = versions_on(uv, _days_from(day)[-1], absent)
             self._not_in_the_index.update(unknown[pip_name] for pip_name in absent if pip_name not in in_the_end)
-        return {package.name: spec for package in packages if (spec := self._ceilings[day, package.name])}
+        return {name: spec for name in names if (spec := self._ceilings[day, name])}
 
 
-def _days_from(day: str) -> Iterator[str]:
-    yield day
-    for delay in _DELAYS:
-        yield str(date.fromisoformat(day) + timedelta(days=delay))
-
-
-def _setuptools(conda: Sequence[Locked]) -> list[Locked]:
-    return [package for package in conda if package.name == SETUPTOOLS]
-
-
-def _under(ceilings: dict[str, str], solve: Solve, granted: list[str], conda: list[Locked]) -> list[Locked]:
-    """A solution under the ceilings, less those that the solver objects to. It names most of them at once."""
-    while not are_met(ceilings.values(), conda):
-        try:
-            return solve([*granted, *ceilings.values()])
-        except Conflict as conflict:
-            unmet = [name for name, spec in ceilings.items() if not are_met([spec], conda)]
-            blamed = conflict.mentions(ceilings) or unmet[-1:]
-            ceilings = {name: spec for name, spec in ceilings.items() if name not in blamed}
-    return conda
+def _days_from(day: str) -> list[str]:
+    return [str(date.fromisoformat(day) + timedelta(days=delay)) for delay in (0, *_DELAYS)]

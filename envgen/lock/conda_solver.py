@@ -11,6 +11,7 @@ from rattler import ChannelPriority, GenericVirtualPackage, MatchSpec, PackageNa
 from rattler.exceptions import SolverError
 
 from envgen.lock.channels import Channels
+from envgen.lock.conda_half import is_met
 from envgen.lock.errors import Conflict
 from envgen.lock.graph import reached
 from envgen.lock.job import LockJob
@@ -52,6 +53,17 @@ class CondaSolver:
     def names(self) -> set[str]:
         """Of all the packages that the channels have for the platform."""
         return {name for listing in self._channels.listings(self._channel_names) for name in listing.names()}
+
+    def has_build(self, specs: Sequence[str], beside: Sequence[Locked]) -> bool:
+        """Whether one build meets all these specs for one name, and its own requirements admit those packages."""
+        first, *others = [MatchSpec(spec.rpartition("::")[2]) for spec in specs]
+        by_name = {package.name: package for package in beside}
+        for subdir in self._channels.repodata(self._channel_names, [first.name.normalized]):
+            for record in subdir.load_matching_records([first]):
+                needs = [text for text in record.depends if text.partition(" ")[0] in by_name]
+                if all(spec.matches(record) for spec in others) and all(_admits(text, by_name) for text in needs):
+                    return True
+        return False
 
     @cached_property
     def _channels(self) -> Channels:
@@ -132,6 +144,13 @@ class CondaSolver:
         name = parse_conda(spec).name
         chosen = next((listing for listing in listings if name in listing.names()), listings[0])
         return MatchSpec(f"{chosen.subdir.channel.base_url}::{rest}")
+
+
+def _admits(depend: str, by_name: Mapping[str, Locked]) -> bool:
+    try:
+        return is_met(depend, by_name)
+    except ValueError:  # Only the solver can judge it.
+        return True
 
 
 def _virtual_package(name: str, text: str) -> GenericVirtualPackage:

@@ -48,6 +48,12 @@ def from_file(folder: Path, spec: str, options: tuple[str, ...], file: str = "en
     require_pins_hold(program, prefix, options, unpinned_too=True)
 
 
+def newest_from_file(folder: Path) -> None:
+    """Without the lock, only the limits in environment.yml keep out a release that breaks TensorFlow."""
+    create(tool("conda"), made(folder, "--gpu", "h100") / "environment.yml", folder / "env")
+    require_working(folder / "env", simulated_driver(folder, "9.0"), needs_runtime=False)
+
+
 def require_pins_hold(program: Path, prefix: Path, options: tuple[str, ...], *, unpinned_too: bool) -> None:
     install = (
         program,
@@ -211,6 +217,7 @@ if __name__ == "__main__":
     run_proofs(
         {
             "conda": partial(from_file, spec="conda", options=CURRENT),
+            "conda-newest": newest_from_file,
             "conda-25": partial(from_file, spec="conda=25", options=CURRENT),
             "micromamba": partial(from_file, spec="micromamba", options=CURRENT),
             "micromamba-lock": partial(from_file, spec="micromamba", options=CURRENT, file="conda-lock.yml"),

@@ -47,11 +47,11 @@ def first_lock(folder: Path) -> None:
     )
 
 
-def dated_lock(folder: Path, manager: str) -> None:
-    command = ["make", *STACK, *(f"--{manager}={name}" for name in PACKAGES)]
-    title = f"`make` with {len(PACKAGES)} {manager} packages"
-    dated = [envgen_job(folder, *command, "--as-of", day, title=f"the same as of {day}", fresh=True) for day in DATES]
-    compare(3, envgen_job(folder, *command, title=title, fresh=True), *dated)
+def dated_lock(folder: Path, title: str, options: list[str], dates: tuple[str, ...]) -> None:
+    dated = [
+        envgen_job(folder, "make", *options, "--as-of", day, title=f"the same as of {day}", fresh=True) for day in dates
+    ]
+    compare(3, envgen_job(folder, "make", *options, title=title, fresh=True), *dated)
 
 
 def fleet(folder: Path, machines: int, *, fresh: bool) -> Job:
@@ -71,7 +71,10 @@ def main() -> None:
     with workspace() as folder:
         first_lock(folder)
         for manager in ("conda", "pip"):
-            dated_lock(folder, manager)
+            options = [*STACK, *(f"--{manager}={name}" for name in PACKAGES)]
+            dated_lock(folder, f"`make` with {len(PACKAGES)} {manager} packages", options, DATES)
+        old = ["--gpu=v100", "--tensorflow=1.15", "--pip=scipy", "--pip=matplotlib", "--pip=keras"]
+        dated_lock(folder, "`make` for TensorFlow 1.15, with source archives", old, ("2019-10-20",))
         compare(1, *(fleet(folder, machines, fresh=fresh) for fresh in (False, True) for machines in (50, 500)))
 
 
