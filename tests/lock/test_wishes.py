@@ -36,5 +36,5 @@ def test_a_dated_lock_spends_no_solve_on_a_release_without_a_build_for_the_pytho
             mirror.pip(name, version, day=day)
     solves, solved = [], CondaSolver._solved
     monkeypatch.setattr(CondaSolver, "_solved", lambda *arguments: solves.append(arguments) or solved(*arguments))
-    envgen(*MAKE, "--tensorflow", "2.10", "--python", "3.10", "--conda=one", "--conda=two", "--conda=three", "--as-of", "2020-01-01")  # fmt: skip
+    envgen(*MAKE, "--tensorflow", "2.10.1", "--python", "3.10", "--conda=one", "--conda=two", "--conda=three", "--as-of", "2020-01-01")  # fmt: skip
     assert ([locked()[f"conda:{name}"] for name in ("one", "two", "three")], len(solves)) == (["2.0"] * 3, 2)
