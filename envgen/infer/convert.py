@@ -17,7 +17,7 @@ from envgen.infer.stack import Fit, admits_python, followers_of
 from envgen.model.codes import SourceCode, StackCode
 from envgen.model.findings import EnvgenError, Finding
 from envgen.model.text import listed
-from envgen.model.versions import short
+from envgen.model.versions import matches, short
 from envgen.resolve.hints import resolve
 from envgen.resolve.request import LATEST, Request
 from envgen.resolve.resolver import Resolver
@@ -74,7 +74,7 @@ def convert(
     # The other packages.
     keep_what_applies(listing, matrix.platforms[given.platform], fit.choice.python)
     request = PackageChooser(source, fit, moved, notes).request()
-    _tell_of_the_rest(listing, request, notes)
+    _tell_of_the_rest(matrix, listing, request, notes)
     if source.is_directory and listing.project_name and not given.editable:
         # `--editable .` would hold the package to the very versions that envgen may have had to change.
         message = f"The project's own package, {listing.project_name}, is not installed. Its scripts may need it."
@@ -178,13 +178,14 @@ def _tell_of_python_and_cuda(matrix: Matrix, listing: Listing, fit: Fit, notes: 
                 break
 
 
-def _tell_of_the_rest(listing: Listing, request: Request, notes: Notes) -> None:
+def _tell_of_the_rest(matrix: Matrix, listing: Listing, request: Request, notes: Notes) -> None:
     # Another line may have brought in the very package, or the very release of a framework.
     taken = {extra.name for extra in extras_of(request)}
     for framework, version in request.frameworks:
         taken |= {framework, f"{framework}=={version}"}
     for line in listing.left_out:
-        notes.leave_out(line.reason, line.what, is_package=line.is_package and line.what not in taken)
+        is_there = line.what in taken or matches(line.what, ["pip", *matrix.foreign.gpu_stack])
+        notes.leave_out(line.reason, line.what, is_package=line.is_package and not is_there)
     for entry in listing.optional:
         notes.leave_out(f"optional, in `{entry.group}`", entry.name, is_package=False)
         notes.leave_out("optional", f"[{entry.group}]")

@@ -151,7 +151,7 @@ class _Merger:
             return ""
         if entry.stated and file.strength < Strength.IMAGE and (self.imported or self.declared):
             return "mentioned, but not imported"
-        if file.strength < Strength.IMAGE and self.declared:
+        if file.strength < Strength.IMAGE and self.declared and not self._gives_an_unknown_module(package):
             return "in an install command, but not imported"
         if file.is_frozen and (self.declared or self.imported) and not self._may_be_used(package):
             return "in a lock or freeze, but not imported"
@@ -161,7 +161,11 @@ class _Merger:
         known = known_packages()
         if package in known.words.spoken.values() or matches(package, known.words.used_unseen):
             return True
-        return any(is_named_after(package, module) for module in self.unknown)
+        return self._gives_an_unknown_module(package)
+
+    def _gives_an_unknown_module(self, package: str) -> bool:
+        """As openai-whisper gives `whisper`."""
+        return any(is_named_after(package, module) for module in self.unknown - self.declared)
 
     def _contradiction(self, package: str, stronger: list[Entry], lines: list[Entry], file: ListFile) -> None:
         winner = next((entry for entry in stronger if not _agree([entry], lines)), stronger[0])

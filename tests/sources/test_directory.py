@@ -75,6 +75,11 @@ def test_a_listed_distribution_serves_its_module(matrix):
     assert (texts(listing), listing.findings) == (["opencv-contrib-python", "python-ours"], [])
 
 
+def test_a_readmes_package_serves_the_module_that_it_is_named_after(matrix):
+    files = {"requirements.txt": "torch", "README.md": "pip install openai-whisper rich", "main.py": "import whisper"}
+    assert texts(read(matrix, files)) == ["openai-whisper", "torch"]
+
+
 def test_nothing_leads_out_of_the_directory(matrix):
     write({"../outside/main.py": "import jax", "../outside/more.txt": "pandas"})
     Path("folder").symlink_to("../outside")

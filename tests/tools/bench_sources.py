@@ -44,11 +44,13 @@ def scans(folder: Path) -> None:
 def refusals(folder: Path) -> None:
     (folder / "large.yml").write_text("dependencies:\n" + "- a\n" * 950_000)
     (folder / "bounds.txt").write_text("tensorflow\n" + "".join(f"numpy!=1.{number}\n" for number in range(3000)))
+    (folder / "setup.py").write_text("setup(install_requires=[" + "a," * 1_900_000 + "])")
     compare(
         5,
         bare_imports(folder),
         envgen_job(folder, *MAKE, "large.yml", title="Refusing 3.8 MB of YAML", status=1),
         envgen_job(folder, *MAKE, "bounds.txt", title="Refusing 3000 `numpy!=` lines", status=1),
+        envgen_job(folder, *MAKE, "setup.py", title="Refusing a list of 3.8 MB in setup.py", status=1),
     )
 
 
