@@ -7,7 +7,6 @@ builds are known to need, and nothing else.
 import os
 import re
 from collections.abc import Mapping
-from fnmatch import fnmatchcase
 
 from envgen.model.credentials import without_login
 
@@ -35,7 +34,7 @@ _GPU = """
     *_CUDA_ARCH* *_CUDA TF_CUDA_* FORCE_* WITH_* *_WITH_* *_WITHOUT_* USE_* BUILD_WITH_* DS_BUILD_* *_FORCE_BUILD
     HOROVOD_* SKLEARN_ALLOW_*
 """
-_ALLOWED = " ".join([_SYSTEM, _WINDOWS, _CERTIFICATES, _COMPILERS, _GPU]).split()
+_ALLOWED = re.compile("|".join(f"{_SYSTEM} {_WINDOWS} {_CERTIFICATES} {_COMPILERS} {_GPU}".split()).replace("*", ".*"))
 # A pattern above may take in a name such as CUDA_LICENSE_KEY.
 _SECRET_NAME = re.compile(r"TOKEN|SECRET|PASS|CREDENTIAL|AUTH|PRIVATE|COOKIE|KEY|(^|_)(PAT|PW|PWD)($|_)")
 PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
@@ -61,4 +60,4 @@ def proxy_without_login(proxy: str) -> str:
 
 
 def _is_allowed(name: str) -> bool:
-    return not _SECRET_NAME.search(name) and any(fnmatchcase(name, pattern) for pattern in _ALLOWED)
+    return not _SECRET_NAME.search(name) and bool(_ALLOWED.fullmatch(name))

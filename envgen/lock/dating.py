@@ -22,8 +22,6 @@ from envgen.lock.uv_solver import Answer, Question
 from envgen.model.specs import parse_pip
 from envgen.model.versions import requirement_name
 
-__all__ = ["Dating", "versions_on"]
-
 
 class Dating:
     def __init__(self, asker: Asker, day: str) -> None:

@@ -32,7 +32,7 @@ class Halves:
         # uv would give up a preference for whichever it met first, so these are constraints.
         self.held = [package.exact_spec for package in held if package.manager == "pip"]
         self.bounds: dict[str, str] = {}  # What pip's half turned out to need of conda's packages, by conda's names.
-        self.dating = CondaDating(job, job.as_of, conda.scratch) if job.as_of else None
+        self.dating = CondaDating(job, job.as_of, conda.scratch, solver=conda) if job.as_of else None
         self.loose: set[str] = set()  # conda's packages whose wished-for versions pip's half cannot live with.
         self.has_helped_laggards = False
         self.tested: Mapping[str, str] = {}  # Those of the job's tested limits that this attempt keeps.

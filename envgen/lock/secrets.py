@@ -1,7 +1,6 @@
 """Keeps credentials out of locks and messages. Addresses name them as ${VARIABLES}."""
 
 import contextlib
-import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -12,16 +11,6 @@ from envgen.model.codes import LockCode
 from envgen.model.credentials import HIDDEN, tokens_in_path, without_credentials, without_login
 from envgen.model.findings import EnvgenError
 from envgen.model.text import listed
-
-__all__ = ["expanded", "keeping_secret", "login_variables", "shareable_url", "without_settings_tokens"]
-
-_LOGIN = re.compile(r"://([^/\s]*)@")
-
-
-def login_variables(texts: Iterable[str]) -> dict[str, str]:
-    """The variables that stand for a user or a password in those addresses. A / or an @ in their values is escaped."""
-    logins = " ".join(login for text in texts for login in _LOGIN.findall(text))
-    return {name: quote(os.environ.get(name, ""), safe="%:") for name in VARIABLE.findall(logins)}
 
 
 def shareable_url(url: str, sources: Sequence[str]) -> str:
