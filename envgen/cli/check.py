@@ -8,6 +8,7 @@ import click
 
 from envgen.cli.options import machine_options, request_from
 from envgen.cli.report import Report, findings_of, reporting
+from envgen.cli.trust import consent, trust_option
 from envgen.facts.matrix import Matrix
 from envgen.host.machine import detect_or_warn
 from envgen.host.system import host_platform, platform_for_cards
@@ -20,23 +21,26 @@ from envgen.resolve.request import Request
 @click.command("check", short_help="Tell whether an environment file or a project will use a card.")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @machine_options
+@click.option("--offline", is_flag=True, help="Ask no package index, and say what could not be checked.")
+@trust_option
 @reporting(files=[])
-def command(report: Report, paths: tuple[Path, ...], **options: Any) -> None:
-    """Tell whether each PATH gives a TensorFlow, PyTorch or JAX that uses the card. It is offline and runs nothing.
+def command(report: Report, paths: tuple[Path, ...], offline: bool, **options: Any) -> None:
+    """Tell whether each PATH gives a TensorFlow, PyTorch or JAX that uses the card. It runs nothing.
 
     PATH is a project's directory, or one file: an environment.yml, a requirements.txt, a pyproject.toml, a lockfile,
     a Dockerfile, or the output of `conda list`.
     """
-    from envgen.diagnose.check.verdict import check
+    from envgen.diagnose.check.verdict import Checker
 
     matrix = load_project().matrix
     machine = _machine(report, matrix, request_from(matrix, options))
     own_platform = machine.platform or _own_platform(report, matrix, machine)
     machine = replace(machine, platform=machine.platform if options["platform"] else "")
+    checker = Checker(matrix, offline=offline, is_trusted=consent().is_given)
     for path in paths:
         platform = None
         try:
-            verdict = check(matrix, path, machine, own_platform)
+            verdict = checker.check(path, machine, own_platform)
             platform, findings = verdict.platform, verdict.findings
         except (EnvgenError, OSError) as error:
             findings = findings_of(error)

@@ -14,13 +14,16 @@ from envgen.project.manifest import load_project
 @click.command("doctor", short_help="Find the cause in a start-up log or a traceback.")
 @click.argument("log", default="-", type=click.Path(path_type=Path, allow_dash=True))
 @machine_options
+@click.option("--offline", is_flag=True, help="Ask no package index, and say what could not be checked.")
 @reporting(facts={})
-def command(report: Report, log: Path, **options: Any) -> None:
+def command(report: Report, log: Path, offline: bool, **options: Any) -> None:
     """Find what ended the run in LOG, and why: a framework's log, a traceback, an installer's output or nvidia-smi's.
 
-    With no LOG it reads standard input. The options say what the log does not.
+    With no LOG it reads standard input. The options say what the log does not. For a missing module or name, it
+    asks your package index for the releases of that package.
     """
     from envgen.diagnose.doctor.diagnosis import diagnose, read_log
+    from envgen.diagnose.index import quick_lookup
 
     matrix = load_project().matrix
     given = request_from(matrix, options)
@@ -29,7 +32,7 @@ def command(report: Report, log: Path, **options: Any) -> None:
     if from_stdin and sys.stdin.isatty():
         report.progress("Paste the log, then press Ctrl-D (on Windows: Ctrl-Z, Enter).")
     with click.open_file(log, "rb") as stream:
-        facts = read_log(matrix, stream, "stdin" if from_stdin else str(log), given)
+        facts = read_log(matrix, stream, "stdin" if from_stdin else str(log), given, quick_lookup(offline=offline))
     report.data["facts"] = facts.summary()
     driver = f"driver {facts.target.driver}" if facts.target.driver else ""
     seen = [facts.card[0], facts.platform, driver, *map(facts.release_text, facts.frameworks)]

@@ -28,6 +28,7 @@ SECONDS = click.FloatRange(0, min_open=True)
 @click.option("--driver", metavar="VERSION", help="With --no-gpu, the driver to judge for.")
 @click.option("--allow-jit", is_flag=True, help="Wait while the driver compiles the kernels that the stack lacks.")
 @click.option("--timeout", type=SECONDS, metavar="SECONDS", help="For each step of the probe.")
+@click.option("--offline", is_flag=True, help="Ask no package index, and say what could not be checked.")
 @reporting(prefix=None, checks=[])
 def command(
     report: Report, name: str | None, prefix: Path | None, program: str | None, gpus: tuple[str, ...],

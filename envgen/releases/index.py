@@ -8,7 +8,7 @@ import re
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
@@ -21,18 +21,19 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
 from envgen.host.cache import cache_folder
-from envgen.host.indexes import users_indexes
+from envgen.host.indexes import server_of, users_indexes
 from envgen.host.network import SILENT_SECONDS, Network, Unreachable
+from envgen.model.credentials import tokens_in_path
 from envgen.model.versions import requirement_name, version_or_none
 
 if TYPE_CHECKING:
     import requests
 
-CACHE_NAME = "releases-1"  # Count it up when a change to this part would change an answer.
+CACHE_NAME = "releases-2"  # Count it up when a change to this part would change an answer.
 FRESH_SECONDS = 6 * 3600
 MAX_PAGE_BYTES = 32 * 2**20
 _PACKAGE_NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,98}[a-z0-9])?")
-_WHEEL = re.compile(r"[^-]+-(?P<version>[^-]+)(-\d[^-]*)?-(?P<python>[^-]+)-[^-]+-(?P<platform>[^-]+)\.whl")
+_WHEEL = re.compile(r"[^-]+-(?P<version>[^-]+)(-\d[^-]*)?-(?P<python>[^-]+)-(?P<abi>[^-]+)-(?P<platform>[^-]+)\.whl")
 _SOURCE_ARCHIVE = re.compile(r".+?-(?P<version>\d[^-]*)\.(tar\.gz|zip)")
 
 
@@ -46,7 +47,7 @@ class Release:
     version: Version
     date: date | None  # Of its first file. Some indexes give none.
     requires_python: str
-    python_tags: tuple[str, ...]  # Of its wheels, such as cp310 or py3. Empty if it has only a source archive.
+    python_tags: tuple[str, ...]  # Of its wheels, such as cp310, abi3 or py3. Empty if it has only a source archive.
     yanked: bool
     # The one file that is read for it.
     url: str = field(repr=False)
@@ -67,8 +68,8 @@ class Release:
 class Index:
     """The user's indexes, as one. The first that has a package answers for it. Threads may share it."""
 
-    def __init__(self, *, offline: bool = False, timeout: float = SILENT_SECONDS) -> None:
-        self._timeout = timeout
+    def __init__(self, *, offline: bool = False, timeout: float = SILENT_SECONDS, indexes: Sequence[str] = ()) -> None:
+        self._timeout, self._given = timeout, indexes
         self._why_not_asked = "envgen is offline" if offline else ""
         self._releases: dict[str, list[Release]] = {}
         self._is_fresh: set[str] = set()
@@ -113,7 +114,7 @@ class Index:
         if self._why_not_asked:
             raise NotFetched(self._why_not_asked)
         try:
-            with self._network.get(url, "pip", headers, timeout=self._timeout) as reply:
+            with self._network.get(self._with_secrets(url), "pip", headers, timeout=self._timeout) as reply:
                 yield reply
         except Unreachable as error:
             reason = f"the package index failed: {error}"
@@ -129,10 +130,20 @@ class Index:
 
     @cached_property
     def _addresses(self) -> list[str]:
-        return [_without_login(address).rstrip("/") for address in users_indexes()]
+        return [address.rstrip("/") for address in self._given or users_indexes()]
+
+    def _with_secrets(self, url: str) -> str:
+        """The cache holds addresses without the login and the tokens of their index."""
+        for address in self._addresses:
+            index, parts = urlsplit(address), urlsplit(url)
+            if server_of(address) == server_of(url) and index.scheme == parts.scheme:
+                for number, token in enumerate(tokens_in_path(address)):
+                    url = url.replace(f"/<token {number}>/", f"/{token}/")
+                return urlsplit(url)._replace(netloc=index.netloc).geturl()
+        return url
 
     def _page_path(self, package: str) -> Path:
-        return self.folder / "indexes" / digest(" ".join(self._addresses)) / f"{package}.json"
+        return self.folder / "indexes" / digest(" ".join(map(_without_login, self._addresses))) / f"{package}.json"
 
     def _load(self, package: str) -> None:
         path = self._page_path(package)
@@ -148,13 +159,15 @@ class Index:
                 with self.get(f"{address}/{package}/", headers) as reply:
                     rows = _rows(_files_on(reply), reply.url)
             except NotFetched as error:
-                # Indexes that are served from a bucket answer 403 for a package that they lack.
-                lacks_it = (403, 404) if address != self._addresses[-1] else (404,)
-                if getattr(error.__cause__, "status", None) in lacks_it:
+                # An index that refuses may hold a private package, whose name must not go on to the next.
+                if getattr(error.__cause__, "status", None) == 404:
                     continue
                 raise
             except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
                 raise NotFetched("the package index sent a page that cannot be read") from None
+            for row in rows:
+                for number, token in enumerate(tokens_in_path(address)):
+                    row["url"] = row["url"].replace(f"/{token}/", f"/<token {number}>/")
             if rows:
                 return rows
         return []
@@ -175,7 +188,6 @@ def write_whole(path: Path, data: bytes) -> None:
 
 
 def _without_login(url: str) -> str:
-    """The network adds the login of the user's settings again, so the cache need not hold it."""
     parts = urlsplit(url)
     return parts._replace(netloc=parts.netloc.rpartition("@")[2], fragment="").geturl()
 
@@ -235,7 +247,7 @@ def _rows(files: list[dict[str, Any]], page_url: str) -> list[dict[str, Any]]:
             "version": str(version),
             "date": str(date.fromisoformat(min(times)[:10])) if times else None,
             "requires_python": str(best.get("requires-python") or ""),
-            "python_tags": sorted({tag for file in group if "python" in file for tag in file["python"].split(".")}),
+            "python_tags": _python_tags(group),
             "yanked": all(file.get("yanked") for file in group),
             "url": _without_login(urljoin(page_url, best["url"])),
             "sha256": str(best.get("hashes", {}).get("sha256", "")),
@@ -243,6 +255,16 @@ def _rows(files: list[dict[str, Any]], page_url: str) -> list[dict[str, Any]]:
         }
         rows.append(row)
     return rows
+
+
+def _python_tags(files: list[dict[str, Any]]) -> list[str]:
+    tags = set()
+    for file in files:
+        if file.get("abi") == "abi3":
+            tags.add("abi3")
+        if "python" in file:
+            tags.update(file["python"].split("."))
+    return sorted(tags)
 
 
 def _preference(file: dict[str, Any]) -> tuple[bool, ...]:

@@ -7,7 +7,7 @@ be read: the answer is then unknown, and `Lookup.unchecked` says why.
 
 import contextlib
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
@@ -64,10 +64,13 @@ class Versions:
 class Lookup:
     """One for a command, so that all its questions share what was read. Threads may share it."""
 
-    def __init__(self, *, offline: bool = False, timeout: float = SILENT_SECONDS) -> None:
-        """`offline` answers from the cache alone. So does the rest of a run, once the index has missed the timeout."""
+    def __init__(self, *, offline: bool = False, timeout: float = SILENT_SECONDS, indexes: Sequence[str] = ()) -> None:
+        """`offline` answers from the cache alone. So does the rest of a run, once the index has missed the timeout.
+
+        `indexes` replace those of the user's settings. Give a project's own only with the user's consent.
+        """
         self.unchecked: dict[str, str] = {}  # The packages about which a question stayed open, each with the reason.
-        self._index = Index(offline=offline, timeout=timeout)
+        self._index = Index(offline=offline, timeout=timeout, indexes=indexes)
         self._contents: dict[Release, Contents] = {}
 
     def releases(self, package: str) -> list[Release]:

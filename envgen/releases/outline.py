@@ -73,7 +73,7 @@ class _Reader:
     def __init__(self, text: str, tree: ast.Module, package: str, is_stub: bool) -> None:
         self.text, self.tree, self.package, self.is_stub = text, tree, package, is_stub
         self.outline = Outline()
-        self.tables: set[str] = set()  # Variables that hold a dict, list, set or tuple that is written out.
+        self.tables: dict[str, ast.expr] = {}  # Variables that hold a dict, list, set or tuple that is written out.
         self.aliases: dict[str, str] = {}  # Names that certainly stand for what was imported.
         self.patched: set[str] = set()  # Attributes of other modules that this file sets.
         self.for_type_checkers = Outline()
@@ -172,7 +172,7 @@ class _Reader:
         if "__getattr__" in names:
             self.hooks.append(node)
         if isinstance(value, _COLLECTIONS):
-            self.tables |= names
+            self.tables |= dict.fromkeys(names, value)
         if "__all__" in names:
             listed = getattr(value, "elts", None)
             if listed is not None and all(isinstance(item, ast.Constant) for item in listed):
@@ -212,7 +212,9 @@ class _Reader:
         outline.is_lazy = True
         if isinstance(hook, ast.FunctionDef):
             outline.possible |= self._quoted_words()
-            outline.is_open |= self.is_stub or not self._serves_only_own_tables(hook)
+            outline.is_open |= (
+                self.is_stub or not hook.args.args or not self._read_getattr(hook.body, hook.args.args[0].arg)
+            )
             return
         call = getattr(hook, "value", None)
         if not isinstance(call, ast.Call):
@@ -227,38 +229,46 @@ class _Reader:
     def _is_table(self, node: ast.expr) -> bool:
         return isinstance(node, _COLLECTIONS) or _dotted(node) in self.tables
 
-    def _serves_only_own_tables(self, hook: ast.FunctionDef) -> bool:
-        """Whether each `return` comes after a test of the name against text that is written in this file."""
-        if not hook.args.args:
-            return False
-        name = hook.args.args[0].arg
-
-        def tests_name(node: ast.AST, operators: tuple[type, ...]) -> bool:
-            match node:
-                case ast.Compare(left=ast.Name(id=left), ops=[operator], comparators=[right]) if left == name:
-                    is_written = isinstance(right, ast.Constant) or self._is_table(right)
-                    return is_written and isinstance(operator, operators)
-                case ast.BoolOp(op=ast.Or()):
-                    return all(tests_name(value, operators) for value in node.values)
-            return False
-
-        def is_closed(statements: list[ast.stmt]) -> bool:
-            for statement in statements:
-                if isinstance(statement, ast.If) and tests_name(statement.test, (ast.Eq, ast.In)):
+    def _read_getattr(self, statements: list[ast.stmt], parameter: str) -> bool:
+        """Notes the names that a __getattr__ serves. Returns whether it serves only names that this file spells."""
+        is_closed = True
+        for position, statement in enumerate(statements):
+            if isinstance(statement, ast.Return):
+                return False
+            inner = list(_inner_statements(statement))
+            if isinstance(statement, ast.If):
+                accepted = self._compared_with(statement.test, parameter, (ast.Eq, ast.In))
+                required = self._compared_with(statement.test, parameter, (ast.NotEq, ast.NotIn))
+                if accepted is not None:
+                    self._note_served(accepted, statement.body)
                     inner = statement.orelse
-                elif isinstance(statement, ast.If) and tests_name(statement.test, (ast.NotEq, ast.NotIn)):
-                    if isinstance(statement.body[-1], ast.Raise):
-                        return is_closed(statement.body)
-                    inner = statement.body + statement.orelse
-                elif isinstance(statement, ast.Return):
-                    return False
-                else:
-                    inner = list(_inner_statements(statement))
-                if not is_closed(inner):
-                    return False
-            return True
+                elif required is not None and isinstance(statement.body[-1], ast.Raise):
+                    self._note_served(required, statements[position + 1 :])
+                    return self._read_getattr(statement.body, parameter) and is_closed
+            is_closed &= self._read_getattr(inner, parameter)
+        return is_closed
 
-        return is_closed(hook.body)
+    def _compared_with(self, test: ast.expr, parameter: str, operators: tuple[type, ...]) -> set[str] | None:
+        """The names of a test such as `name in ("a", "b")`. None for any other test."""
+        match test:
+            case ast.Compare(left=ast.Name(id=left), ops=[operator], comparators=[right]):
+                if left != parameter or not isinstance(operator, operators):
+                    return None
+                right = self.tables.get(_dotted(right), right)
+                items = getattr(right, "keys", getattr(right, "elts", [right]))
+                if all(isinstance(item, ast.Constant) for item in items):
+                    return {str(item.value) for item in items}
+            case ast.BoolOp(op=ast.Or()) if ast.Eq in operators:
+                parts = [self._compared_with(value, parameter, operators) for value in test.values]
+                if None not in parts:
+                    return set().union(*filter(None, parts))
+        return None
+
+    def _note_served(self, names: set[str], branch: list[ast.stmt]) -> None:
+        """A branch that may raise is often there only to explain that a name is gone."""
+        kinds = {type(node) for statement in branch for node in ast.walk(statement)}
+        if ast.Return in kinds and ast.Raise not in kinds:
+            self.outline.defined |= names
 
     def _names_in_tables(self) -> set[str]:
         names: set[str] = set()

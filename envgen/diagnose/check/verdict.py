@@ -5,9 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from envgen.diagnose.check.audit import audit
+from envgen.diagnose.check.bounds import broken_bounds, moving_checkouts
 from envgen.diagnose.check.code_names import missing_names
 from envgen.diagnose.check.outcome import Outcome, outcome_of
+from envgen.diagnose.index import not_looked_up, quick_lookup
 from envgen.facts.matrix import Matrix
+from envgen.host.addresses import expanded
+from envgen.host.indexes import indexes_in_settings, is_public, is_same_index, public_index, search_order
 from envgen.model.codes import CheckCode
 from envgen.model.findings import Finding, errors_in
 from envgen.model.text import command_line
@@ -18,6 +22,7 @@ from envgen.resolve.hints import alternatives, nearest_command
 from envgen.resolve.request import LATEST, Request
 from envgen.resolve.resolver import Resolver
 from envgen.sources.code import Use
+from envgen.sources.listing import Listing
 from envgen.sources.markers import keep_what_applies
 from envgen.sources.source import names_used, read_source
 
@@ -30,54 +35,79 @@ class Verdict:
     findings: list[Finding]  # The root cause first.
 
 
-def check(matrix: Matrix, path: Path, machine: Request, fallback_platform: str) -> Verdict:
-    """For the machine's platform if it has one, else for the one that the files show, else for the fallback."""
-    if not path.is_dir():
-        return _check_source(matrix, path, machine, fallback_platform)
-    if Folder(path).header:
-        return _check_source(matrix, path / ENVIRONMENT, machine, fallback_platform)
-    has_manifest = (path / FILE).is_file()
-    output = load_project(path / FILE).output if has_manifest else path
-    folders = [folder for folder in folders_in(output) if folder.header]
-    # A folder that was only put beside the code says nothing of the project's own lists.
-    if not folders or (not has_manifest and any(child.is_file() for child in path.glob("[!.]*"))):
-        return _check_source(matrix, path, machine, fallback_platform)
-    return _best_folder(matrix, path, folders, replace(machine, platform=machine.platform or fallback_platform))
+class Checker:
+    """`is_trusted` allows the indexes that the files name."""
+
+    def __init__(self, matrix: Matrix, *, offline: bool, is_trusted: bool) -> None:
+        self.matrix, self.offline, self.is_trusted = matrix, offline, is_trusted
+        self.lookup = quick_lookup(offline=offline)
+
+    def check(self, path: Path, machine: Request, fallback_platform: str) -> Verdict:
+        """For the machine's platform if it has one, else for the one that the files show, else for the fallback."""
+        if not path.is_dir():
+            return self._check_source(path, machine, fallback_platform)
+        if Folder(path).header:
+            return self._check_source(path / ENVIRONMENT, machine, fallback_platform)
+        has_manifest = (path / FILE).is_file()
+        output = load_project(path / FILE).output if has_manifest else path
+        folders = [folder for folder in folders_in(output) if folder.header]
+        # A folder that was only put beside the code says nothing of the project's own lists.
+        if not folders or (not has_manifest and any(child.is_file() for child in path.glob("[!.]*"))):
+            return self._check_source(path, machine, fallback_platform)
+        return self._best_folder(path, folders, replace(machine, platform=machine.platform or fallback_platform))
+
+    def _best_folder(self, root: Path, folders: list[Folder], machine: Request) -> Verdict:
+        """A team has a folder for each kind of machine, and one that suits is enough."""
+        uses = names_used(self.matrix, root).uses
+        found = {one: self._check_source(one.path / ENVIRONMENT, machine, "", uses).findings for one in folders}
+        best = min(found, key=lambda folder: (len(errors_in(found[folder])), len(found[folder])))
+        stale = staleness(best, best.header, root) if best.header else []
+        note = Finding(
+            CheckCode.FOLDER_JUDGED, "note", f"Of the generated folders, {best.path} suits best, and was judged."
+        )
+        return Verdict(machine.platform, [*stale, *found[best], note])
+
+    def _check_source(self, path: Path, machine: Request, fallback_platform: str, uses: Sequence[Use] = ()) -> Verdict:
+        source = read_source(self.matrix, path, machine.platform or fallback_platform)
+        listing = source.listing
+        shown = listing.platform if listing.platform in self.matrix.platforms else None
+        machine = replace(machine, platform=machine.platform or shown or fallback_platform)
+        keep_what_applies(listing, self.matrix.platforms[machine.platform], listing.python)
+
+        target = machine.target(self.matrix)
+        outcome = outcome_of(self.matrix, listing, target)
+        header = Folder(path.parent).header if listing.by_envgen else None
+        # --allow-jit was a decision about the cards that the folder was made for, and no others.
+        accepts_jit = bool(header and header.stack.jit and set(target.capabilities) <= set(header.capabilities))
+        findings = audit(self.matrix, listing, outcome, target, accepts_jit=accepts_jit)
+        findings += missing_names(outcome, [*source.uses, *uses], header.request.switches if header else ())
+        findings += moving_checkouts(listing, outcome)
+        findings += self._looked_up(listing, outcome, machine.platform, [*source.uses, *uses])
+        findings.sort(key=lambda finding: _ORDER[finding.severity])
+        if findings and findings[0].severity != "note":
+            fix = "\n".join(filter(None, [findings[0].fix, _repair(self.matrix, path, machine, outcome)]))
+            findings[0] = replace(findings[0], fix=fix)
+        return Verdict(machine.platform, findings)
+
+    def _looked_up(self, listing: Listing, outcome: Outcome, platform: str, uses: Sequence[Use]) -> list[Finding]:
+        lookup = self.lookup
+        own = [address for address in listing.addresses if address.kind == "index" and _is_the_projects(address.value)]
+        if own and self.is_trusted:
+            order = search_order([expanded(address.value) for address in own])
+            lookup = quick_lookup(offline=self.offline, indexes=[*order.first, order.last or public_index()])
+        elif private := [address for address in own if "extra-index-url" not in address.evidence.text]:
+            # Its packages may be private, and their names are not for another index.
+            message = "The names in the releases were not checked, because they come from the project's own index."
+            return [Finding(CheckCode.NOT_LOOKED_UP, "note", message, "Allow it with --trust.", (private[0].evidence,))]
+        lookup.unchecked.clear()
+        findings = list(broken_bounds(self.matrix, lookup, listing, outcome, self.matrix.platforms[platform], uses))
+        return findings + not_looked_up(lookup)
 
 
-def _best_folder(matrix: Matrix, root: Path, folders: list[Folder], machine: Request) -> Verdict:
-    """A team has a folder for each kind of machine, and one that suits is enough."""
-    uses = names_used(matrix, root).uses
-    found = {one: _check_source(matrix, one.path / ENVIRONMENT, machine, "", uses).findings for one in folders}
-    best = min(found, key=lambda folder: (len(errors_in(found[folder])), len(found[folder])))
-    stale = staleness(best, best.header, root) if best.header else []
-    note = Finding(
-        CheckCode.FOLDER_JUDGED, "note", f"Of the generated folders, {best.path} suits best, and was judged."
-    )
-    return Verdict(machine.platform, [*stale, *found[best], note])
-
-
-def _check_source(
-    matrix: Matrix, path: Path, machine: Request, fallback_platform: str, uses: Sequence[Use] = ()
-) -> Verdict:
-    source = read_source(matrix, path, machine.platform or fallback_platform)
-    listing = source.listing
-    shown = listing.platform if listing.platform in matrix.platforms else None
-    machine = replace(machine, platform=machine.platform or shown or fallback_platform)
-    keep_what_applies(listing, matrix.platforms[machine.platform], listing.python)
-
-    target = machine.target(matrix)
-    outcome = outcome_of(matrix, listing, target)
-    header = Folder(path.parent).header if listing.by_envgen else None
-    # --allow-jit was a decision about the cards that the folder was made for, and no others.
-    accepts_jit = bool(header and header.stack.jit and set(target.capabilities) <= set(header.capabilities))
-    findings = audit(matrix, listing, outcome, target, accepts_jit=accepts_jit)
-    findings += missing_names(outcome, [*source.uses, *uses], header.request.switches if header else ())
-    findings.sort(key=lambda finding: _ORDER[finding.severity])
-    if findings and findings[0].severity != "note":
-        fix = "\n".join(filter(None, [findings[0].fix, _repair(matrix, path, machine, outcome)]))
-        findings[0] = replace(findings[0], fix=fix)
-    return Verdict(machine.platform, findings)
+def _is_the_projects(index: str) -> bool:
+    """As against the user's own indexes, the public one, and those of a framework's maker."""
+    is_the_users = any(is_same_index(index, own) for own in indexes_in_settings())
+    return not (is_the_users or index.rstrip("/") in search_order([index]).of_makers or is_public(index))
 
 
 def _repair(matrix: Matrix, path: Path, machine: Request, outcome: Outcome) -> str:

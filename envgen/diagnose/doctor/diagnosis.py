@@ -22,9 +22,11 @@ from envgen.diagnose.doctor.remedy import Suspect, make_command
 from envgen.diagnose.doctor.signatures import Symptom, load_signatures
 from envgen.diagnose.doctor.stack_rules import against_the_rules
 from envgen.diagnose.doctor.unsettled import unexplained, without_a_fault
+from envgen.diagnose.index import not_looked_up
 from envgen.facts.matrix import Matrix
 from envgen.model.codes import LogCode, StackCode
 from envgen.model.findings import Evidence, Finding
+from envgen.releases.lookup import Lookup
 from envgen.resolve.request import Request
 
 _IMPLIES = {
@@ -34,10 +36,10 @@ _IMPLIES = {
 }
 
 
-def read_log(matrix: Matrix, stream: IO[bytes], source: str, given: Request) -> LogFacts:
+def read_log(matrix: Matrix, stream: IO[bytes], source: str, given: Request, lookup: Lookup) -> LogFacts:
     """`source` names the log in the evidence. What is `given` of the machine beats what the log says."""
     signatures = load_signatures()
-    return LogFacts(matrix, signatures, scan(stream, source, signatures.patterns), given)
+    return LogFacts(matrix, signatures, scan(stream, source, signatures.patterns), given, lookup)
 
 
 def diagnose(facts: LogFacts) -> list[Finding]:
@@ -49,12 +51,12 @@ def diagnose(facts: LogFacts) -> list[Finding]:
             command = make_command(facts, suspect, suspect.remedy)
             findings[index] = replace(suspect.finding, fix=f"{suspect.finding.fix}\n{command}".strip())
             break
-    return [*findings, *_noise(facts)]
+    return [*findings, *not_looked_up(facts.lookup), *_noise(facts)]
 
 
-def causes_in(matrix: Matrix, text: str, source: str, given: Request) -> list[Finding]:
+def causes_in(matrix: Matrix, text: str, source: str, given: Request, lookup: Lookup) -> list[Finding]:
     """Only the known causes in a short log, the root cause first, and with no `make` command."""
-    facts = read_log(matrix, io.BytesIO(text.encode(errors="replace")), source, given)
+    facts = read_log(matrix, io.BytesIO(text.encode(errors="replace")), source, given, lookup)
     findings = [suspect.finding for suspect in _suspects(facts)]
     return [finding for finding in findings if finding.code != LogCode.UNDETERMINED]
 

@@ -60,6 +60,12 @@ class Frame:
     def package(self) -> str:
         return package_of(self.path)
 
+    @property
+    def module(self) -> str:
+        """The dotted name of an installed file."""
+        inside = re.split(r"-packages[/\\]+", self.path)[-1]
+        return re.sub(r"[/\\]+", ".", inside.removesuffix(".py")).removesuffix(".__init__")
+
 
 @dataclass(kw_only=True)
 class Failure:

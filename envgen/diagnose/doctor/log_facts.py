@@ -16,15 +16,17 @@ from envgen.model.build import Build
 from envgen.model.findings import Evidence
 from envgen.model.stack import Target
 from envgen.model.versions import Driver, cudnn_version, minor, short, sm_name, version_or_none
+from envgen.releases.lookup import Lookup
 from envgen.resolve.request import Request
 
 MAX_EVIDENCE = 4
 
 
 class LogFacts:
-    def __init__(self, matrix: Matrix, signatures: Signatures, scanned: Scan, given: Request) -> None:
+    def __init__(self, matrix: Matrix, signatures: Signatures, scanned: Scan, given: Request, lookup: Lookup) -> None:
         """What is `given` beats what the log says. Its platform is empty where it is not given."""
         self.matrix, self.signatures, self.hits, self.given = matrix, signatures, scanned.hits, given
+        self.lookup, self._endings = lookup, scanned.endings
         self.failures = what_ended(scanned.endings, signatures.common.endings)
 
     def values(self, name: str) -> list[str]:
@@ -44,6 +46,15 @@ class LogFacts:
 
     def installed(self, package: str) -> Version | None:
         return self.version(version_key(package))
+
+    def version_of(self, package: str) -> Version | None:
+        """Of any package. One that the signatures do not list is looked for only near the failure."""
+        name = re.sub(r"[-_.]", "[-_.]", package)
+        pattern = re.compile(
+            rf"(?<![\w/\\-]){name}(?:==|-| {{2,}}|: )v?(\d+\.\d+(?:\.\d+)*)(?![\w.]*tar)", re.IGNORECASE
+        )
+        stated = [text for passage in self._endings[:1] for text in pattern.findall(passage.text)]
+        return self.installed(package) or (version_or_none(stated[-1]) if stated else None)
 
     def cudnn(self, name: str) -> Version | None:
         return next(map(cudnn_version, self.values(name)), None)

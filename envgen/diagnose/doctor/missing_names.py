@@ -1,27 +1,37 @@
 """A module or an attribute that is not there: whose it is, who asked for it, and which releases have it."""
 
 import re
+from dataclasses import replace
 
 from packaging.specifiers import SpecifierSet
 
 from envgen.diagnose.doctor.failure import Failure
 from envgen.diagnose.doctor.log_facts import LogFacts
+from envgen.diagnose.doctor.release_search import ReleaseSearch, newest_python_of
 from envgen.diagnose.doctor.remedy import ANY_ENVIRONMENT, Remedy, Suspect, companion_remedy, pip_command
 from envgen.diagnose.doctor.signatures import OldCode, Party, Role, filled
 from envgen.facts import names
 from envgen.model.codes import Code, LogCode, StackCode, code_named
 from envgen.model.findings import Finding
 from envgen.model.specs import can_meet
+from envgen.model.versions import minor
 from envgen.sources.known import known_packages
 
 _MISSING = (
     r"Error: module '(?P<module>[\w.]+)' has no attribute '(?P<name>\w+)'",
     r"Error: No module named '?(?P<module>[\w.]+\w)",
     r"Error: cannot import name '?(?P<name>\w+)'? from '(?P<module>[\w.]+)'",
-    r"Error: `?(?P<module>\w+\.[\w.]*\w)`? (?:was|has been|is) (?:removed|deprecated|not available)",
+    r"Error: `?(?P<module>\w+\.[\w.]*\w)`? (?:was|has been|is) (?:removed|deprecated|not available|moved)",
 )
-# Before 3.7 Python names the module only in the statement that it quotes.
-_IN_THE_STATEMENT = r"from (?P<module>\w[\w.]*) import [^\n]*\b(?P<name>\w+)\b(?s:.*)cannot import name '?(?P=name)\b"
+# Before 3.7, and in errors that a package raises itself, only the quoted statement names the module.
+_IN_THE_STATEMENT = (
+    r"from (?P<module>\w[\w.]*) import [^\n]*\b(?P<name>\w+)\b(?s:.*)"
+    r"(?:cannot import name|ImportError:[^\n]*?) ['`]?(?P=name)\b(?!' from)"
+)
+_OF_A_CLASS = re.compile(r"AttributeError: (?:type object '(\w+)'|'(\w+)' object) has no attribute '(\w+)'")
+_VERSION_DEMANDED = re.compile(
+    r"(?:ImportError|ValueError|RuntimeError): [^\n]*?([a-zA-Z][\w.-]*>=\d[\d.]*\d(?:,<[\d.]*\d)?)"
+)
 # Libraries that import lazily put the first error's words under their own, often with no traceback of it.
 _PASSED_ON = re.compile(
     r"Failed to import (?P<asker>\w+)\S* because of the following error[^\n]*\n(?!Failed)(?P<error>.*)"
@@ -29,26 +39,59 @@ _PASSED_ON = re.compile(
 _UNKNOWN_ARGUMENT = re.compile(r"TypeError: (?P<function>\w+)\(\) got an unexpected keyword argument '(?P<name>\w+)'")
 _SHORT_NAMES = {"np": "numpy"}
 # A module's own __getattr__ raises on behalf of the frame above it.
-_IS_LOOKUP = re.compile(r"in (?:\S+\.)?(?:_*getattr_*|_load|_import_module)\b")
+_IS_LOOKUP = re.compile(r"in (?:\S+\.)?(?:_*getattr_*|_load|_import_module|wrapper)\b")
 _OF_THEIR_TIME = "For a project's packages as they were in its own time: envgen make --from DIR"
 
 
 def missing_name(facts: LogFacts, failure: Failure) -> Suspect | None:
     """None where the failure is of another kind, or the name may as well be a slip in the user's code."""
     packages = [frame.package for frame in failure.frames if not _IS_LOOKUP.search(frame.line)]
-    error, asker = failure.lines[0], packages[-1] if packages else ""
+    error, asker = failure.lines[0], facts.signatures.party(packages[-1] if packages else "")
     if not failure.link and (passed_on := _PASSED_ON.search(failure.message.text)):
-        error, asker = f"ImportError: {passed_on['error']}", passed_on["asker"]
-    dotted = _dotted_name(facts, error, failure.statement)
+        error, asker = f"ImportError: {passed_on['error']}", facts.signatures.party(passed_on["asker"])
+    dotted = _dotted_name(facts, error, "".join(frame.statement for frame in failure.frames[-2:]))
     if not dotted:
-        return _unknown_argument(facts, failure)
-    case = _Case(facts, failure, dotted, asker=facts.signatures.party(asker))
+        return (
+            _demanded_version(facts, failure, error, asker)
+            or _missing_member(facts, failure, asker)
+            or _unknown_argument(facts, failure)
+        )
+    case = _Case(facts, failure, dotted, asker)
     if dotted == known_packages().module_of(dotted):
-        return case.not_installed()
+        return case.not_installed(error)
     name = names.look_up(dotted)
     if name and name.name == dotted and not case.is_in_the_logs_release(name):
         return case.by_the_table(name)
-    return case.by_the_parties()
+    return case.by_the_index(error) or case.by_the_parties()
+
+
+def _demanded_version(facts: LogFacts, failure: Failure, error: str, asker: Party) -> Suspect | None:
+    """A library tests the version of another one itself, and names what it needs."""
+    demand = _VERSION_DEMANDED.search(error)
+    if not demand or asker.role != Role.LIBRARY or not re.search(r"requir|install|need", error):
+        return None
+    requirement = demand[1]
+    if facts.party_of_distribution(requirement.partition(">")[0]).framework:
+        return None  # pip alone would replace a build for the card.
+    message = f"{asker} needs {requirement}, and found another version or none."
+    finding = Finding(LogCode.PACKAGE_TOO_OLD, "error", message, pip_command(facts, requirement), (failure.evidence,))
+    return Suspect(finding, facts.framework, Remedy(pip=(requirement,)))
+
+
+def _missing_member(facts: LogFacts, failure: Failure, asker: Party) -> Suspect | None:
+    """Python does not say where a class is from. The innermost frame or its statement may."""
+    error = _OF_A_CLASS.match(failure.lines[0])
+    if not error or not failure.frames:
+        return None
+    member, frame = f"{error[1] or error[2]}.{error[3]}", failure.frames[-1]
+    spelled = re.search(rf"([\w.]+)\.{re.escape(member)}\b", frame.statement)
+    homes = [spelled[1]] if spelled else []
+    if frame.package and _IS_LOOKUP.search(frame.line):
+        homes += [frame.package, frame.module]
+    for home in homes:
+        if suspect := _Case(facts, failure, f"{home}.{member}", asker).by_the_index(failure.lines[0]):
+            return suspect
+    return None
 
 
 def _unknown_argument(facts: LogFacts, failure: Failure) -> Suspect | None:
@@ -84,6 +127,11 @@ def _dotted_name(facts: LogFacts, error: str, statement: str) -> str:
     return dotted
 
 
+def _too_new(package: str) -> Code:
+    """A few packages have a code of their own."""
+    return next((code for code in StackCode if code == f"{package}-too-new"), StackCode.PACKAGE_TOO_NEW)
+
+
 class _Case:
     """One missing name, with the package that owns it and the one whose frame asked for it."""
 
@@ -105,7 +153,7 @@ class _Case:
         version = self.facts.installed(name.distribution)
         return bool(version and name.exists_in(version))
 
-    def not_installed(self) -> Suspect | None:
+    def not_installed(self, error: str) -> Suspect | None:
         owner, asker = self.owner, self.asker
         message = f"{self.dotted} is not installed in the Python that ran this."
         fix = "If you did install it, activate that environment first. Otherwise:"
@@ -115,14 +163,47 @@ class _Case:
         if owner.role in (Role.FRAMEWORK, Role.HALF) or companion_remedy(self.facts, owner).pip:
             return self._suspect(LogCode.MODULE_MISSING, message, fix, companion_remedy(self.facts, owner))
         distributions = known_packages().modules.get(self.dotted)
+        if distributions and (dropped := self.by_the_index(error)):  # As setuptools has dropped pkg_resources.
+            return replace(dropped, finding=replace(dropped.finding, code=LogCode.MODULE_MISSING))
         if not distributions:
             return None  # It may as well be a file of the user's own.
         return self._suspect(
             LogCode.MODULE_MISSING, message, f"{fix}\n{pip_command(self.facts, distributions[0])}", None
         )
 
-    def by_the_table(self, name: names.Name) -> Suspect:
-        message = f"{self.uses}, which only {name.distribution}{name.describe()} has."
+    def by_the_index(self, error: str) -> Suspect | None:
+        """None where the releases on the index do not explain it."""
+        if self.is_own_name and self.asker.role != Role.USER:
+            return None
+        found = ReleaseSearch(self.facts, self.failure, error).locate(self.dotted, self.asker.package)
+        if not found:
+            return None
+        package, requirement = found.versions.package, found.requirement
+        message = filled("{asker} uses {name}, which ", asker=self.asker, name=found.name)
+        if found.is_certain:
+            message += f"only {package}{found.versions} has."
+        else:
+            message += f"{package}{found.versions} has. It was not found in other versions."
+        if found.installed:
+            message += f" The log shows {package} {found.installed}."
+        elif not found.is_gone:
+            message += " The installed version is probably older."
+        is_tied = self.owner.role == Role.COMPANION and package in self.facts.matrix.frameworks[self.framework].bundled
+        if self.owner.role in (Role.FRAMEWORK, Role.HALF) or is_tied:  # pip alone would replace a build for the card.
+            ranges = tuple(SpecifierSet(str(span)) for span in found.versions.spans)
+            return self.by_the_table(names.Name(name=found.name, distribution=package, ranges=ranges), message)
+
+        newest_python = newest_python_of(found.span) if found.is_gone else None
+        python, fix = self.facts.version("python"), pip_command(self.facts, requirement)
+        if python and newest_python and minor(python) > minor(newest_python):
+            fix = f"{requirement} has no wheel for Python {python}. It needs Python {newest_python} or older:"
+        code = _too_new(package) if found.is_gone else LogCode.PACKAGE_TOO_OLD
+        if self.owner.role == Role.COMPANION and self.asker.role != Role.USER:
+            code = StackCode.COMPANION_MISMATCH
+        return self._suspect(code, message, fix, Remedy(pip=(requirement,), python=newest_python))
+
+    def by_the_table(self, name: names.Name, message: str = "") -> Suspect:
+        message = message or f"{self.uses}, which only {name.distribution}{name.describe()} has."
         if self.owner.role == Role.FRAMEWORK:
             return self._of_a_framework(name, message)
         # Of two ranges, the old one is where the code was written.
@@ -139,8 +220,7 @@ class _Case:
         if not is_gone:
             # pip alone would take the newest release, past any cap that the framework needs.
             return self._suspect(LogCode.PACKAGE_TOO_OLD, message, "", remedy)
-        code = code_named(f"{name.distribution}-too-new")
-        return self._suspect(code, message, pip_command(self.facts, requirement), remedy)
+        return self._suspect(_too_new(name.distribution), message, pip_command(self.facts, requirement), remedy)
 
     def _of_a_half(self, requirement: str, message: str) -> Suspect:
         if self.is_own_name:
@@ -178,7 +258,7 @@ class _Case:
         return self._suspect(code_named(old.code), message, "", Remedy(switch=old.switch))
 
     def by_the_parties(self) -> Suspect | None:
-        """The table does not say when the name came or went. A released package still did not misspell it."""
+        """Nothing says when the name came or went. A released package still did not misspell it."""
         owner, asker = self.owner, self.asker
         if asker.role == Role.USER:
             return None
@@ -186,7 +266,7 @@ class _Case:
             return self._mixed_files() if owner.framework else None
         message = f"{self.uses}, which the installed {owner} lacks."
         if not owner.framework:
-            message += " The two may be of different times, but envgen does not know this package's history."
+            message += " The two may be of different dates, but no version that has the name was found."
             if asker.role == Role.FRAMEWORK:
                 return self._suspect(LogCode.UNDETERMINED, message, "", ANY_ENVIRONMENT)
             return self._suspect(LogCode.UNDETERMINED, message, _OF_THEIR_TIME, None)
@@ -199,7 +279,7 @@ class _Case:
         return self._suspect(code, message, _OF_THEIR_TIME, None)
 
     def _mixed_files(self) -> Suspect:
-        message = f"{self.uses}, a name of its own, and does not find it. Its files are of two installations."
+        message = f"{self.uses}, a name of its own, and does not find it. Files from two installations are mixed."
         return self._suspect(LogCode.INSTALLATION_MIXED, message, "", companion_remedy(self.facts, self.owner))
 
     def _is_gone(self, name: names.Name, releases: SpecifierSet) -> bool:

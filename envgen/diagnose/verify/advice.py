@@ -58,7 +58,7 @@ class Advice:
         if module in standard_library():
             return self._python_with(module)
         if self._version_of(module):  # As setuptools has dropped pkg_resources.
-            return f"{self.release_of(module)} does not have it. {self._earlier_day}"
+            return f"{self.release_of(module)} does not have it. {self._by_the_index(module) or self._earlier_day}"
         if module in FRAMEWORKS:
             return self._setting(module, LATEST)
         if module in known.modules:
@@ -99,7 +99,7 @@ class Advice:
         name = look_up(dotted)
         version = self._version_of(name.distribution) if name else None
         if not (name and version) or name.exists_in(version):
-            return self._earlier_day
+            return self._by_the_index(dotted) or self._earlier_day
         if name.distribution in FRAMEWORKS and library and library.version:
             # `make` chooses a framework by the project's names, and never sees a library's. So the library must move.
             was_dropped = any(_ends_by(releases, version) for releases in name.ranges)
@@ -110,6 +110,19 @@ class Advice:
         if name.distribution in FRAMEWORKS:  # Which release suits the card too is for `make` to say.
             return f"{where} This chooses by the names that the code uses:\n{self._make({})}"
         return f"{where}\n{self.adding('pip', name.distribution + _nearest(name, version))}"
+
+    def _by_the_index(self, dotted: str) -> str:
+        """Empty where the releases on the index do not tell."""
+        installed, lookup = self._installed(known_packages().module_of(dotted)), self.subject.lookup
+        if not installed or not installed.version or installed.is_from_elsewhere:
+            return ""
+        release = lookup.release(installed.name, installed.version)
+        specifier = lookup.bound_for(release, dotted) if release else None
+        if not specifier:
+            return ""
+        if self.subject.matrix.framework_of(installed.name):
+            return f"It is in {installed.name}{specifier}. {self._earlier_day}"
+        return f"It is in {installed.name}{specifier}.\n{self.adding('pip', installed.name + specifier)}"
 
     def all_at_once(self) -> str:
         """Each `make` forgets the options of the last. Empty where the answers so far have named just one package."""

@@ -6,7 +6,7 @@ from envgen.diagnose.verify.probing import active_prefix
 from envgen.frameworks import FRAMEWORKS
 from envgen.host.process import python_of
 from envgen.install.choosing import default_prefix
-from envgen.install.order import is_project, project_root
+from envgen.install.project_root import is_project, project_root
 from envgen.model.codes import VerifyCode
 from envgen.model.findings import EnvgenError
 

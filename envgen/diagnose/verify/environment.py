@@ -48,6 +48,13 @@ class Distribution:
     def site(self) -> Path:
         return self.record.parent
 
+    @property
+    def is_from_elsewhere(self) -> bool:
+        """From a folder, a repository or an address. conda's packages note the folder in which they were built."""
+        if _text(self.record / "INSTALLER").strip() == "conda":
+            return False
+        return (self.record / "direct_url.json").exists() or self.record.suffix != ".dist-info"
+
     @cached_property
     def files(self) -> set[str]:
         """Relative to its site. Empty for an egg, which lists none."""

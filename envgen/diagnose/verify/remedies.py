@@ -34,7 +34,7 @@ class Remedies:
         if not verdict.findings:
             return verdict
         symptom = verdict.findings[0]
-        causes = errors_in(causes_in(self.subject.matrix, examined.run.log, "log", self._machine))
+        causes = errors_in(causes_in(self.subject.matrix, examined.run.log, "log", self._machine, self.subject.lookup))
         if not causes or causes[0].code == symptom.code:
             return verdict
         return replace(

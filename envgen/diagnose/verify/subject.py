@@ -6,6 +6,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from envgen.diagnose.index import quick_lookup
 from envgen.diagnose.verify.environment import Environment
 from envgen.diagnose.verify.probing import Probe, Step
 from envgen.facts.matrix import Matrix
@@ -18,6 +19,7 @@ from envgen.model.findings import EnvgenError
 from envgen.model.stack import Target
 from envgen.model.versions import matches
 from envgen.project.folder import Folder
+from envgen.releases.lookup import Lookup
 from envgen.resolve.request import Request
 
 
@@ -30,12 +32,14 @@ class Options:
     project: Path | None = None
     timeout: float | None = None
     allow_jit: bool = False
+    offline: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class Subject:
     matrix: Matrix
     probe: Probe
+    lookup: Lookup
     environment: Environment
     made_with: Request | None  # For an environment that envgen installed, from a folder that is still there.
     has_manifest: bool  # That folder was made from an envgen.toml.
@@ -90,6 +94,7 @@ def subject_of(matrix: Matrix, python: Path, options: Options, progress: Callabl
     return Subject(
         matrix=matrix,
         probe=probe,
+        lookup=quick_lookup(offline=options.offline),
         environment=environment,
         made_with=made_with,
         has_manifest=bool(header and header.manifest),

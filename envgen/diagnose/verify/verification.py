@@ -10,6 +10,7 @@ from envgen.diagnose.verify.examination import Examined, Examiner, stack_of
 from envgen.diagnose.verify.extensions import judge_extensions
 from envgen.diagnose.verify.libraries import judge_libraries, overwritten_libraries
 from envgen.diagnose.verify.names import judge_names
+from envgen.diagnose.verify.neighbours import judge_neighbours
 from envgen.diagnose.verify.probing import Step
 from envgen.diagnose.verify.registration import judge_registration
 from envgen.diagnose.verify.remedies import Remedies
@@ -25,6 +26,7 @@ from envgen.model.stack import Stack
 from envgen.model.text import listed
 from envgen.rules.card import needs_jit
 
+OTHER_PACKAGES = "Other packages"
 NOT_NEEDED = Verdict("not needed")
 
 
@@ -70,6 +72,8 @@ class Verification:
             yield Check("Lock", lock)
         if self.subject.project:
             yield Check("Project's names", judge_names(self.subject, self.subject.project))
+        if neighbours := judge_neighbours(self.subject):
+            yield Check(OTHER_PACKAGES, neighbours)
 
     def conclusion(self) -> str:
         """For when `checks` has found no error. Raises where that is only because the probe did not get far enough."""
@@ -177,7 +181,7 @@ def without_repeats(checks: list[Check]) -> list[Finding]:
     for check in checks:
         told = {(finding.code, finding.severity) for finding in findings}
         for finding in check.verdict.findings:
-            if finding.evidence:  # It is about lines of its own, so it stands whole.
+            if finding.evidence or check.title == OTHER_PACKAGES:  # It is about lines of its own, so it stands whole.
                 findings.append(finding)
             elif (finding.code, finding.severity) not in told:
                 lines = [line for line in finding.fix.splitlines() if line not in advice]

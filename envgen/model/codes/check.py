@@ -8,6 +8,7 @@ class CheckCode(Code):
 
     NO_TENSORFLOW = "no-tensorflow", "The file or environment has none of TensorFlow, PyTorch and JAX"
     FOLDER_JUDGED = "folder-judged", "Which of a project's generated folders the verdict is about"
+    NOT_LOOKED_UP = "not-looked-up", "The package index was not asked or did not answer, so some names were not checked"
     UNPINNED = "unpinned", "The result depends on the day of the solve"
     TENSORFLOW_GPU_STUB = (
         "tensorflow-gpu-stub",
