@@ -2,20 +2,23 @@
 
 import re
 import sys
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import Version
 
 from envgen.model.versions import minor, requirement_name
-from envgen.releases.lookup import Lookup, Release, in_parallel
+from envgen.releases.lookup import Answer, Lookup, Release, in_parallel
 
 # Reading a release costs time, so it is read only if it was hardly tested with the chosen neighbour.
 MUCH_LATER = timedelta(days=60)
 MUCH_EARLIER = timedelta(days=365)
 # A package's newest release gets replaced soon when a neighbour breaks it, unless nobody looks after it.
 UNMAINTAINED = timedelta(days=365)
+_RELEASES_TRIED = 8
 
 
 @dataclass(frozen=True)
@@ -89,6 +92,50 @@ def bounds_of_neighbours(
     return [bound for bounds in in_parallel(bounds_of, read) for bound in bounds]
 
 
+def first_release_that_fits(
+    lookup: Lookup, bound: Bound, versions: Mapping[str, Version], uses: Iterable[Use] = ()
+) -> Release | None:
+    """The oldest later release of the package that needs a bound, which can be imported beside the chosen neighbour.
+
+    Its stated requirements may still move other packages. None if no such release was found.
+    """
+    package, _, version = bound.needed_by.partition(" ")
+    neighbour = lookup.release(bound.package, _normalised(versions).get(bound.package, bound.version))
+    if not package or not neighbour:
+        return None
+    used = {use.name for use in _by_package(uses).get(package, [])}
+
+    def needs_of(release: Release) -> list[str]:
+        return [name for name in lookup.needs(release, used) if _top(name) == _top(bound.name)]
+
+    def has_dropped_the_name(release: Release) -> bool:
+        return bound.name not in map(_plain, needs_of(release))
+
+    def fits(release: Release) -> bool:
+        requirements = lookup.requirements(release)
+        if requirements is None or any(lookup.has(neighbour, name) == Answer.NO for name in needs_of(release)):
+            return False
+        return package not in lookup.unchecked and all(_allows(text, neighbour) for text in requirements)
+
+    later = [release for release in lookup.releases(package) if release.version > Version(version)]
+    # Later releases still may need a later neighbour, so only the one name is searched for.
+    first = bisect_left(later, True, key=has_dropped_the_name)
+    return next(filter(fits, later[first : first + _RELEASES_TRIED]), None)
+
+
+def _allows(requirement: str, release: Release) -> bool:
+    if requirement_name(requirement) != release.package or ";" in requirement:
+        return True
+    try:
+        return Requirement(requirement).specifier.contains(release.version, prereleases=True)
+    except InvalidRequirement:
+        return True
+
+
+def _plain(name: str) -> str:
+    return name.replace(":", ".").rstrip(".")
+
+
 def _broken(lookup: Lookup, release: Release, origins: Mapping[str, str], needed_by: str = "") -> list[Bound]:
     """Names that lead to the same bound are told once."""
     bounds: dict[str, Bound] = {}
@@ -99,7 +146,7 @@ def _broken(lookup: Lookup, release: Release, origins: Mapping[str, str], needed
                 package=release.package,
                 specifier=specifier,
                 version=release.version,
-                name=name.replace(":", ".").rstrip("."),
+                name=_plain(name),
                 origin=origin,
                 needed_by=needed_by,
             )
@@ -108,29 +155,27 @@ def _broken(lookup: Lookup, release: Release, origins: Mapping[str, str], needed
 
 def _untested_neighbours(lookup: Lookup, release: Release, chosen: Mapping[str, Release]) -> list[Release]:
     """The chosen releases that this one requires, and that are not of its time."""
-    untested = {}
-    for other in chosen.values():
-        if other is not release and _is_of_another_time(lookup, other, release):
-            untested[other.package] = other
-    if not untested:
+    is_newest = release in lookup.releases(release.package)[-1:]
+    distant = {other.package for other in chosen.values() if _is_distant(other, release, is_newest)} - {release.package}
+    if not distant:
         return []
     # Many packages import pkg_resources, and do not say that they need setuptools.
     required = {"setuptools"}
     for requirement in lookup.requirements(release) or []:
         if not re.search(r"\bextra *==|== *[\d.]+\)? *(;|$)", requirement):
             required.add(requirement_name(requirement))
-    return [untested[package] for package in sorted(required & untested.keys())]
+    neighbours = []
+    for package in sorted(required & distant):
+        current = lookup.current_at(package, release) if release.date else None
+        if not current or minor(current.version) != minor(chosen[package].version):
+            neighbours.append(chosen[package])
+    return neighbours
 
 
-def _is_of_another_time(lookup: Lookup, neighbour: Release, release: Release) -> bool:
-    is_newest = release in lookup.releases(release.package)[-1:]
+def _is_distant(neighbour: Release, release: Release, is_newest: bool) -> bool:
     if not release.date or not neighbour.date:
         return not is_newest
-    gap = neighbour.date - release.date
-    if -MUCH_EARLIER < gap < (UNMAINTAINED if is_newest else MUCH_LATER):
-        return False
-    current = lookup.current_at(neighbour.package, release)
-    return not current or minor(current.version) != minor(neighbour.version)
+    return not -MUCH_EARLIER < neighbour.date - release.date < (UNMAINTAINED if is_newest else MUCH_LATER)
 
 
 def _modules_of(lookup: Lookup, neighbour: Release, release: Release) -> set[str]:

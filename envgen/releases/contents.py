@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from envgen.releases.archive import Archive, Unreadable
 from envgen.releases.index import Index, Release, digest
+from envgen.releases.needs import needs_of
 from envgen.releases.outline import Outline, defined_in, outline_of
 
 MAX_MODULES_READ = 300  # For one question. Those that are nearest to the top come first.
@@ -44,6 +45,7 @@ class Contents:
         self._lock = threading.Lock()
         self._opened: Archive | None = None
         self._outlines: dict[str, Outline] = {}
+        self._lazy: dict[str, bool] = {}
         self._defined_under: dict[str, set[str]] = {}
         self._visited: set[tuple[str, str]] = set()  # By the question in hand.
 
@@ -284,13 +286,31 @@ class Contents:
             if module in read:
                 continue
             read.add(module)
-            for name, line in self._outline(module).needs.items():
+            for name, line in self._needs_of(module).items():
                 parts = re.split("[.:]", name)
                 if parts[0] in modules and (modules[parts[0]] or ".".join(parts[:2]) in modules):
                     waiting += self._modules_loaded_by(name) if ":" in name else []
                 else:
                     needs.setdefault(name, f"{modules[module]}:{line}")
         return needs
+
+    def _needs_of(self, module: str) -> dict[str, int]:
+        package = module if self._archive.is_package(module) else module.rpartition(".")[0]
+        return needs_of(self._source(module), package)
+
+    def _source(self, module: str) -> bytes:
+        """Empty for compiled code, and for a file that is too large."""
+        path = self._archive.modules[module]
+        with contextlib.suppress(Unreadable):
+            return self._archive.read(path) if path.endswith(".py") else b""
+        return b""
+
+    def _is_lazy(self, module: str) -> bool:
+        """Most files show at a glance that they are not, which spares their outline."""
+        if module not in self._lazy:
+            may_be = re.search(rb"\n(def )?__getattr__|modules\[__name__\]", self._source(module))
+            self._lazy[module] = bool(may_be and self._outline(module).is_lazy)
+        return self._lazy[module]
 
     def _main_modules(self) -> list[str]:
         tops = [top for top in self._find_top_modules() if not _NOT_THE_PRODUCT.fullmatch(top.partition(".")[0])]
@@ -308,7 +328,7 @@ class Contents:
                 module = inner
                 loaded.append(module)
                 rest.pop(0)
-            if not module or not rest or not self._outline(module).is_lazy:
+            if not module or not rest or not self._is_lazy(module):
                 break
             origins = self._outline(module).imported.get(rest[0])
             if not origins:

@@ -71,15 +71,18 @@ class Lookup:
         """
         self.unchecked: dict[str, str] = {}  # The packages about which a question stayed open, each with the reason.
         self._index = Index(offline=offline, timeout=timeout, indexes=indexes)
+        self._offered: dict[str, list[Release]] = {}
         self._contents: dict[Release, Contents] = {}
 
     def releases(self, package: str) -> list[Release]:
         """The final releases that are not yanked, oldest version first. Empty if the index lacks the package."""
-        with self._noting_failure(package):
-            everything = self._index.releases(package)
-            offered = [release for release in everything if not release.yanked]
-            return [release for release in offered if not release.version.is_prerelease] or offered
-        return []
+        if package not in self._offered:
+            with self._noting_failure(package):
+                offered = [release for release in self._index.releases(package) if not release.yanked]
+                self._offered[package] = [
+                    release for release in offered if not release.version.is_prerelease
+                ] or offered
+        return self._offered.get(package, [])
 
     def release(self, package: str, version: Version | str) -> Release | None:
         """That very release, even a yanked one or a pre-release. A label such as +cu118 is ignored."""

@@ -1,16 +1,14 @@
-"""The outline of one Python file: the names that it binds, and those that it needs when it is imported.
+"""The outline of one Python file: the names that it binds.
 
 Only a missing name leads to a bound. So wherever a file may bind more than its text shows, the outline says so.
 """
 
 import ast
 import re
-import threading
-import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+from envgen.releases.syntax import DEFINITIONS, NOT_PARSED, dotted, inner_statements, parse, source_of
+
 _COLLECTIONS = (ast.Dict, ast.List, ast.Set, ast.Tuple)
 # Ways to bind a name that is computed.
 _COMPUTED = re.compile(
@@ -18,9 +16,18 @@ _COMPUTED = re.compile(
     r"|modules(\[__name__\]|\.get\(__name__\))(?! *=[^=])|import_module\(__name__\)"
     r"|\._convert_?\(|@(enum\.)?global_enum"
 )
+_SIGNS_OF_COMPUTING = (
+    "als()",
+    "vars()",
+    "exec(",
+    "[__name__]",
+    "get(__name__)",
+    "module(__name__)",
+    "._convert",
+    "global_enum",
+)
 _CHANGES_PATH = re.compile(r"__path__ *(\+?=[^=]|\.(append|insert|extend))|declare_namespace")
 _REGISTERS_MODULES = re.compile(r"modules(\[(?!__name__\])[^\n]*\] *=[^=]|\.setdefault|\.update)")
-_PARSING = threading.Lock()  # Neither the parser nor the filter of warnings is safe in threads.
 
 
 @dataclass
@@ -44,18 +51,15 @@ class Outline:
     changes_path: bool = False  # It may have any submodule.
     adds_finder: bool = False  # An import statement may find any submodule.
     registers_modules: bool = False  # It may have submodules that are not files, among `possible`.
-    # What runs on import, with line numbers. A colon follows the part that must be a module.
-    needs: dict[str, int] = field(default_factory=dict)
 
 
 def outline_of(source: bytes, module: str, is_package: bool, is_stub: bool = False) -> Outline:
     """A file that this Python cannot parse may hold anything."""
     try:
-        with _PARSING, warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source)
+        tree = parse(source)
         package = module if is_package else module.rpartition(".")[0]
         return _Reader(source.decode(errors="replace"), tree, package, is_stub).read()
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except NOT_PARSED:
         return Outline(is_open=True, changes_path=True)
 
 
@@ -74,17 +78,13 @@ class _Reader:
         self.text, self.tree, self.package, self.is_stub = text, tree, package, is_stub
         self.outline = Outline()
         self.tables: dict[str, ast.expr] = {}  # Variables that hold a dict, list, set or tuple that is written out.
-        self.aliases: dict[str, str] = {}  # Names that certainly stand for what was imported.
-        self.patched: set[str] = set()  # Attributes of other modules that this file sets.
         self.for_type_checkers = Outline()
         self.hooks: list[ast.stmt] = []  # The statements that make __getattr__, or that replace the module.
         self.is_all_computed = False
-        self.annotations_run = not re.search(r"from __future__ import[^\n]*annotations", text)
 
     def read(self) -> Outline:
         outline = self.outline
         for statement in self.tree.body:
-            self._note_needs(statement)
             self._bind(statement, outline, is_certain=True)
         # A function may add to it too, as a decorator named `export` does.
         if self.is_all_computed or re.search(r"__all__\.\w+\(|@(\w+\.)*_?(export|public)\b", self.text):
@@ -120,7 +120,7 @@ class _Reader:
                     top = alias.name.partition(".")[0]
                     into.imported.setdefault(alias.asname or top, []).append(alias.name if alias.asname else top)
             case ast.ImportFrom():
-                source = self._source_of(node)
+                source = source_of(node, self.package)
                 for alias in node.names:
                     name = alias.asname or alias.name
                     if name == "*":
@@ -130,10 +130,10 @@ class _Reader:
                     into.is_open |= name == "__getattr__"
                     self.is_all_computed |= name == "__all__"
             case ast.Delete() if is_certain:
-                for name in map(_dotted, node.targets):
+                for name in map(dotted, node.targets):
                     into.defined.discard(name)
                     into.imported.pop(name, None)
-            case ast.If() if _dotted(node.test).endswith("TYPE_CHECKING") and not self.is_stub:
+            case ast.If() if dotted(node.test).endswith("TYPE_CHECKING") and not self.is_stub:
                 for statement in node.body:
                     self._bind(statement, self.for_type_checkers)
                 for statement in node.orelse:
@@ -143,10 +143,10 @@ class _Reader:
                 for statement in node.body + node.orelse:
                     self._bind(statement, into)
             case ast.AnnAssign(value=None) if not self.is_stub:
-                into.possible.add(_dotted(node.target))
+                into.possible.add(dotted(node.target))
             case _:
                 self._bind_variables(node, into)
-                for statement in _inner_statements(node):
+                for statement in inner_statements(node):
                     self._bind(statement, into)
 
     def _bind_variables(self, node: ast.stmt, into: Outline) -> None:
@@ -184,25 +184,19 @@ class _Reader:
         body = Outline()
         for statement in node.body:
             if isinstance(statement, ast.AnnAssign):
-                body.defined.add(_dotted(statement.target))
-            elif isinstance(statement, (*_DEFINITIONS,)):
+                body.defined.add(dotted(statement.target))
+            elif isinstance(statement, DEFINITIONS):
                 body.defined.add(statement.name)
             else:
                 for inner in ast.walk(statement):
                     if isinstance(inner, ast.Name) and isinstance(inner.ctx, ast.Store):
                         body.defined.add(inner.id)
-                    elif isinstance(inner, (*_DEFINITIONS, ast.alias)):
+                    elif isinstance(inner, (*DEFINITIONS, ast.alias)):
                         body.defined.add(getattr(inner, "asname", None) or inner.name)
-        bases = [_dotted(base.value if isinstance(base, ast.Subscript) else base) for base in node.bases]
+        bases = [dotted(base.value if isinstance(base, ast.Subscript) else base) for base in node.bases]
         is_decorated = any("dataclass" not in ast.unparse(decorator) for decorator in node.decorator_list)
         has_hook = bool(body.defined & {"__getattr__", "__getattribute__", "__slots__"})
         return Class(body.defined, bases, is_open=is_decorated or has_hook or bool(node.keywords) or self.is_stub)
-
-    def _source_of(self, node: ast.ImportFrom) -> str:
-        if not node.level:
-            return node.module or ""
-        parts = self.package.split(".")
-        return ".".join(filter(None, [*parts[: len(parts) - node.level + 1], node.module]))
 
     # What it may bind besides.
 
@@ -219,7 +213,7 @@ class _Reader:
         call = getattr(hook, "value", None)
         if not isinstance(call, ast.Call):
             outline.is_open = True
-        elif _dotted(call.func).endswith("attach_stub"):
+        elif dotted(call.func).endswith("attach_stub"):
             outline.uses_stub = True
         elif "import_structure" in ast.unparse(call) or any(map(self._is_table, _arguments(call))):
             outline.defined |= self._names_in_tables()
@@ -227,7 +221,7 @@ class _Reader:
             outline.is_open = True
 
     def _is_table(self, node: ast.expr) -> bool:
-        return isinstance(node, _COLLECTIONS) or _dotted(node) in self.tables
+        return isinstance(node, _COLLECTIONS) or dotted(node) in self.tables
 
     def _read_getattr(self, statements: list[ast.stmt], parameter: str) -> bool:
         """Notes the names that a __getattr__ serves. Returns whether it serves only names that this file spells."""
@@ -235,7 +229,7 @@ class _Reader:
         for position, statement in enumerate(statements):
             if isinstance(statement, ast.Return):
                 return False
-            inner = list(_inner_statements(statement))
+            inner = list(inner_statements(statement))
             if isinstance(statement, ast.If):
                 accepted = self._compared_with(statement.test, parameter, (ast.Eq, ast.In))
                 required = self._compared_with(statement.test, parameter, (ast.NotEq, ast.NotIn))
@@ -254,7 +248,7 @@ class _Reader:
             case ast.Compare(left=ast.Name(id=left), ops=[operator], comparators=[right]):
                 if left != parameter or not isinstance(operator, operators):
                     return None
-                right = self.tables.get(_dotted(right), right)
+                right = self.tables.get(dotted(right), right)
                 items = getattr(right, "keys", getattr(right, "elts", [right]))
                 if all(isinstance(item, ast.Constant) for item in items):
                     return {str(item.value) for item in items}
@@ -294,6 +288,8 @@ class _Reader:
             for defined in outline.classes.values():
                 defined.members |= assigned
                 defined.is_open |= sets_any
+        if not any(word in self.text for word in _SIGNS_OF_COMPUTING):  # The pattern is slow.
+            return
         harmless = [hook for hook in self.hooks if isinstance(hook, ast.FunctionDef)]  # They store what they serve.
         loops = [node for node in self.tree.body if isinstance(node, ast.For) and self._loops_over_own_names(node)]
         for match in _COMPUTED.finditer(self.text):
@@ -313,9 +309,9 @@ class _Reader:
     def _loops_over_own_names(self, loop: ast.For) -> bool:
         """Whether a loop binds only names that this file spells, such as the members of its enums."""
         items = getattr(loop.iter, "elts", [loop.iter])
-        is_own = all(isinstance(item, ast.Constant) or _dotted(item) in self.outline.classes for item in items)
+        is_own = all(isinstance(item, ast.Constant) or dotted(item) in self.outline.classes for item in items)
         builds_names = any(isinstance(node, ast.JoinedStr | ast.BinOp) for node in ast.walk(loop))
-        calls = {_dotted(node.func) for node in ast.walk(loop) if isinstance(node, ast.Call)}
+        calls = {dotted(node.func) for node in ast.walk(loop) if isinstance(node, ast.Call)}
         return is_own and not builds_names and calls <= {"setattr", "getattr", "globals"}
 
     def _add_typed_names(self) -> None:
@@ -328,86 +324,6 @@ class _Reader:
 
     def _quoted_words(self) -> set[str]:
         return set(re.findall(r"""(?<=["'.])\w+(?=["'])""", self.text))
-
-    # What it needs.
-
-    def _note_needs(self, node: ast.stmt) -> None:
-        """Looks only at what always runs: nothing under `if`, `try` or `with`, and no function's body."""
-        needs = self.outline.needs
-        match node:
-            case ast.Import():
-                for alias in node.names:
-                    needs.setdefault(f"{alias.name}:", node.lineno)
-                    top = alias.name.partition(".")[0]
-                    self.aliases[alias.asname or top] = alias.name if alias.asname else top
-                return
-            case ast.ImportFrom():
-                source = self._source_of(node)
-                for alias in node.names:
-                    needs.setdefault(f"{source}:{alias.name.strip('*')}", node.lineno)
-                    self.aliases[alias.asname or alias.name] = f"{source}.{alias.name}"
-                return
-        for expression in self._evaluated(node):
-            for name in _attributes_in(expression):
-                first, _, rest = name.partition(".")
-                if first in self.aliases and name not in self.patched:
-                    needs.setdefault(f"{self.aliases[first]}.{rest}", expression.lineno)
-        self._forget_rebound(node)
-
-    def _forget_rebound(self, node: ast.stmt) -> None:
-        if isinstance(node, _DEFINITIONS):
-            self.aliases.pop(node.name, None)
-            return
-        for target in [*getattr(node, "targets", []), *getattr(node, "names", [])]:
-            name = (target.asname or target.name) if isinstance(target, ast.alias) else _dotted(target)
-            self.aliases.pop(name, None)
-            self.patched.add(name)
-        for statement in _inner_statements(node):
-            self._forget_rebound(statement)
-
-    def _evaluated(self, node: ast.stmt) -> list[ast.expr]:
-        found: list[ast.expr | None] = []
-        annotations: list[ast.expr | None] = []
-        match node:
-            case ast.Assign() | ast.AugAssign() | ast.Expr():
-                found = [node.value]
-            case ast.AnnAssign():
-                found, annotations = [node.value], [node.annotation]
-            case ast.FunctionDef() | ast.AsyncFunctionDef():
-                found = [*node.decorator_list, *node.args.defaults, *node.args.kw_defaults]
-                annotations = [node.returns, *(arg.annotation for arg in node.args.args + node.args.kwonlyargs)]
-            case ast.ClassDef():
-                found = [*node.decorator_list, *node.bases]
-                for statement in node.body:
-                    found += self._evaluated(statement)
-        if self.annotations_run:
-            found += annotations
-        return [expression for expression in found if expression]
-
-
-def _dotted(node: object) -> str:
-    """`a.b.c` as text. Empty for any other expression."""
-    if isinstance(node, ast.Attribute) and (owner := _dotted(node.value)):
-        return f"{owner}.{node.attr}"
-    return node.id if isinstance(node, ast.Name) else ""
-
-
-def _attributes_in(node: ast.AST) -> Iterator[str]:
-    """The dotted names that evaluating an expression always reads."""
-    if isinstance(node, ast.Attribute) and (name := _dotted(node)):
-        yield name
-    elif not isinstance(node, ast.Lambda | ast.IfExp | ast.BoolOp) and not hasattr(node, "generators"):
-        for child in ast.iter_child_nodes(node):
-            yield from _attributes_in(child)
-
-
-def _inner_statements(node: ast.stmt) -> Iterator[ast.stmt]:
-    for part in ("body", "handlers", "cases", "orelse", "finalbody"):
-        for inner in getattr(node, part, []):
-            if isinstance(inner, ast.stmt):
-                yield inner
-            else:
-                yield from inner.body
 
 
 def _arguments(call: ast.Call) -> list[ast.expr]:

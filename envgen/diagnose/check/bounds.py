@@ -93,10 +93,12 @@ def _versions(
 
     versions = {build.framework: build.version for build in outcome.stack.builds}
     wanted: dict[str, SpecifierSet] = {}
-    unknown = {listing.project_name, wheel.DISTRIBUTION}
+    unknown = {listing.project_name, wheel.DISTRIBUTION, "python", "pip"}
     for name, entry in outcome.packages.said.items():
         is_exact = entry.version and "*" not in str(entry.specifier) and "~" not in str(entry.specifier)
-        if entry.url or name in unknown or name in ("python", "pip") or matches(name, matrix.foreign.gpu_stack) or (entry.manager != "pip" and not is_exact) or (entry.manager != "pip" and name not in known_packages().distributions):
+        # conda has limits of its own that are not seen here, and packages such as libpng that pip lacks.
+        is_like_pips = entry.manager == "pip" or (is_exact and name in known_packages().distributions)
+        if entry.url or name in unknown or matches(name, matrix.foreign.gpu_stack) or not is_like_pips:
             unknown.add(name)
         elif is_exact and entry.version:
             versions.setdefault(name, entry.version)

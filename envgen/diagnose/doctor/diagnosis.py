@@ -76,6 +76,9 @@ def _suspects(facts: LogFacts) -> list[Suspect]:
     symptoms = _symptoms_of(facts, failures)
     causes = _causes(facts, failures, symptoms, faults)
     subject = causes or [Suspect(unexplained(facts, failures[0], symptoms), facts.framework, None)]
+    # A library that an extension lacks is not one that the framework lacks.
+    if causes and causes[0].finding.code == LogCode.EXTENSION_ABI_MISMATCH:
+        faults = [fault for fault in faults if fault.finding.code != StackCode.CUDA_LIBRARIES_NOT_FOUND]
     # What a failed installation names was never installed.
     side_facts = [] if failures[0].kind == Kind.INSTALLER else [_as_side_fact(fault) for fault in faults]
     return _one_of_each(subject + side_facts)

@@ -22,7 +22,7 @@ _UNKNOWN_RAISER = Party("a package", Role.LIBRARY)
 def anywhere_in_the_log(facts: LogFacts) -> Iterator[Suspect]:
     """Those that hold whether or not the run failed of them."""
     for framework, cause, hit in _matching(facts, facts.hits):
-        if cause.raised_by or cause.frame or _QUOTED_SOURCE.search(hit.evidence.text):
+        if cause.raised_by or cause.frame or cause.traceback or _QUOTED_SOURCE.search(hit.evidence.text):
             continue
         if not (cause.unless_gpu and facts.lists_gpu(framework)):
             yield _suspect(facts, framework, cause, hit, _UNKNOWN_RAISER)
@@ -32,6 +32,8 @@ def in_the_failure(facts: LogFacts, failure: Failure) -> Iterator[Suspect]:
     """Those that the failure's own message proves."""
     innermost_file = failure.frames[-1].path if failure.frames else ""
     for framework, cause, hit in _matching(facts, search([failure.message], facts.signatures.patterns)):
+        if not re.search(cause.traceback, " ".join(frame.path for frame in failure.frames)):
+            continue
         raiser = _raiser(facts, failure, cause)
         if _may_have_raised(facts, raiser, framework, cause) and re.search(cause.frame, innermost_file):
             yield _suspect(facts, framework, cause, hit, raiser)

@@ -36,10 +36,17 @@ def native_fault(facts: LogFacts, failure: Failure) -> Suspect | None:
     if asker.role not in (Role.COMPANION, Role.LIBRARY):
         return None
     if is_cuda_library(library) and facts.framework:
-        return _built_for_another(facts, failure, asker, facts.framework, f"it opens {library}, of another CUDA")
+        return _built_for_another(facts, failure, asker, facts.framework, _other_cuda(facts, library))
     if _NOT_LOADED.search(text) and (asker.role == Role.COMPANION or re.search(r"_cuda\b|\b_(C|ext)\b", text)):
         return _built_for_another(facts, failure, asker, asker.framework or facts.framework, "it does not load")
     return None
+
+
+def _other_cuda(facts: LogFacts, library: str) -> str:
+    version, runtime = facts.installed(facts.framework), re.match(r"libcudart\.so\.(\d+)", library)
+    if runtime and version and version.local:
+        return f"it is for CUDA {runtime[1]}, and {facts.framework} is the build {version.local}"
+    return f"it opens {library}, of another CUDA"
 
 
 def _undefined_symbol(facts: LogFacts, failure: Failure, undefined: re.Match[str]) -> Suspect | None:
@@ -48,7 +55,10 @@ def _undefined_symbol(facts: LogFacts, failure: Failure, undefined: re.Match[str
     owner = _framework_of(facts, symbol)
     if owner and asker.role != Role.FRAMEWORK:
         asker = asker if asker.package else Party(file.partition(".")[0], Role.LIBRARY)
-        return _built_for_another(facts, failure, asker, owner, f"{file} needs a symbol that this one lacks")
+        sign = f"{file} needs a symbol that this one lacks"
+        if "__cxx11" in symbol or re.search(r"E(RK)?Ss\b|ESs", symbol):  # It takes a C++ string, which has two forms.
+            sign += ". It may be for the same version with the other C++ ABI"
+        return _built_for_another(facts, failure, asker, owner, sign)
     is_nvidias = _NVIDIA_LIBRARY.match(undefined["library"] or file) or _NVIDIA_SYMBOL.match(symbol)
     if not (is_nvidias or (asker.role == Role.FRAMEWORK and not re.match("_?Py", symbol))):
         return None

@@ -38,6 +38,7 @@ class Cause:
     is_warning: bool = False
     raised_by: tuple[Role, ...] = ()
     frame: str = ""
+    traceback: str = ""
     inside: str = ""
     cap: str = ""
     pip: tuple[str, ...] = ()

@@ -8,9 +8,11 @@ from envgen.diagnose.verify.examination import Examined
 from envgen.diagnose.verify.subject import Subject
 from envgen.diagnose.verify.verdicts import Verdict
 from envgen.facts.cards import NO_CARD
+from envgen.facts.tested import next_series, tested_versions
 from envgen.host.machine import option_for
 from envgen.model.codes import MachineCode, StackCode, VerifyCode
 from envgen.model.findings import Finding, errors_in
+from envgen.model.text import command_line
 from envgen.model.versions import short, sm_name
 from envgen.resolve.hints import nearest_command
 from envgen.resolve.request import Request
@@ -51,7 +53,26 @@ class Remedies:
         is_optional = finding.code == VerifyCode.COMPILE_FAILED and finding.severity == "warning"
         if finding.severity == "note" or is_accepted or is_elsewhere or is_optional:
             return finding
-        return replace(finding, fix=f"{finding.fix}\n{self._command}".strip())
+        command = self._command
+        if self.subject.made_with and finding.code == VerifyCode.IMPORT_FAILED:
+            command = self._for_a_failed_import()  # The same `make` would keep the same lock.
+        elif self.subject.made_with and finding.code.endswith("-too-new") and finding.about:
+            command += "\nenvgen sync"
+        return replace(finding, fix=f"{finding.fix}\n{command}".strip())
+
+    def _for_a_failed_import(self) -> str:
+        """In an environment that envgen made, the suspects are damaged files and releases that no proof has met."""
+        environment, limits = self.subject.environment, []
+        for build in filter(None, (one.build for one in self.examined)):
+            for name, tested in tested_versions(build, environment.python).items():
+                installed = environment.by_name.get(name)
+                if installed and installed.version and installed.version >= next_series(tested):
+                    limits.append(f"{name}<{next_series(tested)}")
+        lines = ["This puts back what the lock names:", "envgen sync"]
+        if limits:
+            lines.append("If it still fails, go back to the versions that envgen has tested:")
+            lines.append(command_line("envgen", "add", "--pip", *dict.fromkeys(limits)))
+        return "\n".join(lines)
 
     @cached_property
     def _command(self) -> str:
