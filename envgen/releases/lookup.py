@@ -169,7 +169,7 @@ class Lookup:
         top = re.split("[.:]", name)[0]
         for requirement in self._contents_of(release).requirements() or []:
             other = requirement_name(requirement)
-            if other.startswith(f"{release.package}-") and "extra" not in requirement:
+            if other.startswith(f"{release.package}-") and not re.search(r"\bextra *==", requirement):
                 part = self.current_at(other, release)
                 if part and any(module.partition(".")[0] == top for module in self._contents_of(part).top_modules()):
                     return True

@@ -118,6 +118,8 @@ def _attributes_in(node: ast.AST) -> Iterator[str]:
     """The dotted names that evaluating an expression always reads."""
     if isinstance(node, ast.Attribute) and (name := dotted(node)):
         yield name
-    elif not isinstance(node, ast.Lambda | ast.IfExp | ast.BoolOp) and not hasattr(node, "generators"):
+    elif not isinstance(node, ast.Constant | ast.Name | ast.Lambda | ast.IfExp | ast.BoolOp) and not hasattr(
+        node, "generators"
+    ):
         for child in ast.iter_child_nodes(node):
             yield from _attributes_in(child)

@@ -65,11 +65,12 @@ def outline_of(source: bytes, module: str, is_package: bool, is_stub: bool = Fal
 
 def defined_in(source: bytes) -> set[str]:
     """A quick reading, for the thousand files behind one lazy `import *`: its __all__, or else what it defines."""
+    source = b"\n" + source
     start = source.find(b"\n__all__ = [")
     if start >= 0 and source.count(b"__all__") == 1:
         names = re.findall(rb"\w+", source[start : source.find(b"]", start)])
     else:
-        names = re.findall(rb"\n(?:class |def |(?=\w+ *[:=]))(\w+)", b"\n" + source)
+        names = re.findall(rb"\n(?:class |def |(?=\w+ *[:=]))(\w+)", source)
     return {name.decode() for name in names}
 
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from envgen.diagnose.check.verdict import check
+from envgen.diagnose.check.verdict import Checker
 from envgen.facts.matrix import load_matrix
 from envgen.frameworks import FRAMEWORKS
 from envgen.model.codes import StackCode

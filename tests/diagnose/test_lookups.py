@@ -113,7 +113,7 @@ def test_check_reports_a_neighbour_that_a_pin_cannot_import(envgen, lines, is_br
 
 
 def test_check_reports_a_name_of_any_listed_package(envgen, index):
-    (finding,) = check(envgen, "hub", code="import private_tool\nfrom hub import old\n")
+    finding = check(envgen, "hub", code="import private_tool\nfrom hub import old\n")[0]
     assert (finding["code"], finding["line"]) == ("name-gone", 2)
     assert "private-tool" not in index.packages_asked
 

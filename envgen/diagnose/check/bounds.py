@@ -10,6 +10,7 @@ from packaging.version import Version
 from envgen.diagnose.check.outcome import Outcome
 from envgen.facts import names
 from envgen.facts.matrix import Matrix
+from envgen.infer.lookups import not_from_an_index
 from envgen.model import wheel
 from envgen.model.codes import CheckCode, SourceCode, StackCode
 from envgen.model.findings import Finding, Severity
@@ -93,7 +94,7 @@ def _versions(
 
     versions = {build.framework: build.version for build in outcome.stack.builds}
     wanted: dict[str, SpecifierSet] = {}
-    unknown = {listing.project_name, wheel.DISTRIBUTION, "python", "pip"}
+    unknown = {listing.project_name, wheel.DISTRIBUTION, "python", "pip", *not_from_an_index(listing)}
     for name, entry in outcome.packages.said.items():
         is_exact = entry.version and "*" not in str(entry.specifier) and "~" not in str(entry.specifier)
         # conda has limits of its own that are not seen here, and packages such as libpng that pip lacks.
@@ -106,13 +107,13 @@ def _versions(
             wanted[name] = entry.specifier
     fixed = set(versions)
     is_complete = listing.is_export or listing.kind in ("installed", "lock")
-    has_old_pins = any(wanted.values()) or any(not matrix.framework_of(name) for name in versions)
-    if not is_complete and (has_old_pins or used):
+    listed = {name for name in [*versions, *wanted, *used] if not matrix.framework_of(name)}
+    if listed and not is_complete:
         wanted = {name: SpecifierSet() for name in used} | wanted
         python = outcome.stack.python
         for _ in range(_ROUNDS):
             versions |= _newest(lookup, wanted, python, unknown | fixed)
-            for text in _requirements_of_old(lookup, versions):
+            for text in _requirements(lookup, versions, listed):
                 if marker_holds(text, platform, python or matrix.defaults.newest_python):
                     name = requirement_name(text)
                     wanted[name] = wanted.get(name, SpecifierSet()) & parse_pip(text).specifier
@@ -134,12 +135,12 @@ def _newest(
     return {release.package: release.version for release in in_parallel(newest, packages) if release}
 
 
-def _requirements_of_old(lookup: Lookup, versions: dict[str, Version]) -> list[str]:
-    """A package's newest release seldom holds another back, so it is not read."""
+def _requirements(lookup: Lookup, versions: dict[str, Version], listed: set[str]) -> list[str]:
+    """Those of the listed packages, and of others that are held back. A newest release seldom holds another back."""
 
     def requirements(name: str) -> list[str]:
         release = lookup.release(name, versions[name])
-        if not release or release in lookup.releases(name)[-1:]:
+        if not release or (name not in listed and release in lookup.releases(name)[-1:]):
             return []
         return list(filter(_is_valid, lookup.requirements(release) or []))
 

@@ -6,11 +6,11 @@ from packaging.version import Version
 
 from envgen.diagnose.check.outcome import Outcome
 from envgen.facts import names
+from envgen.infer.used_names import UsedName, bounding_names, lines_of, spelled
 from envgen.model.codes import SourceCode
 from envgen.model.findings import Finding
 from envgen.model.specs import can_meet
 from envgen.model.text import first_of
-from envgen.project.from_source.used_names import UsedName, bounding_names, lines_of, spelled
 from envgen.sources.code import Use
 from envgen.sources.known import known_packages
 

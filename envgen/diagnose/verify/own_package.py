@@ -7,9 +7,9 @@ from pathlib import Path
 from envgen.diagnose.verify.import_time import Import
 from envgen.diagnose.verify.own_code import OwnCode, python_path
 from envgen.diagnose.verify.probing import Probe
+from envgen.infer.convert import HOW_TO_INSTALL_ITSELF
 from envgen.model.codes import VerifyCode
 from envgen.model.findings import Finding
-from envgen.project.from_source.convert import HOW_TO_INSTALL_ITSELF
 
 SHOWN_PLACES = 3
 
