@@ -30,7 +30,7 @@ def command(report: Report, paths: tuple[Path, ...], offline: bool, **options: A
     PATH is a project's directory, or one file: an environment.yml, a requirements.txt, a pyproject.toml, a lockfile,
     a Dockerfile, or the output of `conda list`.
     """
-    from envgen.diagnose.check.verdict import Checker
+    from envgen.diagnose.check.checker import Checker
 
     matrix = load_project().matrix
     machine = _machine(report, matrix, request_from(matrix, options))
@@ -40,8 +40,8 @@ def command(report: Report, paths: tuple[Path, ...], offline: bool, **options: A
     for path in paths:
         platform = None
         try:
-            verdict = checker.check(path, machine, own_platform)
-            platform, findings = verdict.platform, verdict.findings
+            checked = checker.check(path, machine, own_platform)
+            platform, findings = checked.platform, checked.findings
         except (EnvgenError, OSError) as error:
             findings = findings_of(error)
         report.add(findings, as_result=True)

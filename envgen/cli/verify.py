@@ -38,8 +38,7 @@ def command(
 
     By default it is the active environment, or else this project's.
     """
-    from envgen.diagnose.verify.choosing import default_environment, python_in
-    from envgen.diagnose.verify.subject import Options, subject_of
+    from envgen.diagnose.verify.context import Options, context_of, default_environment, python_in
     from envgen.diagnose.verify.verification import Verification, without_repeats
 
     matrix = load_project().matrix
@@ -56,12 +55,12 @@ def command(
         python = python_in(prefix)
 
     report.progress(f"Examining {python}")
-    subject = subject_of(matrix, python, Options(machine=machine, **given), report.progress)
-    report.data["prefix"] = str(prefix or subject.environment.prefix)
-    verification = Verification(subject)
+    context = context_of(matrix, python, Options(machine=machine, **given), report.progress)
+    report.data["prefix"] = str(prefix or context.environment.prefix)
+    verification = Verification(context)
     checks = list(verification.checks())
     for number, check in enumerate(checks, 1):
-        status, detail = check.verdict.status, check.verdict.detail
+        status, detail = check.result.status, check.result.detail
         report.result(f"{number}. {check.title}".ljust(24) + f"{status:<8} {detail}")
         report.data["checks"].append({"number": number, "name": check.title, "status": status, "detail": detail})
     report.add(without_repeats(checks), as_result=True)

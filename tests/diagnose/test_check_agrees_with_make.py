@@ -8,7 +8,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from envgen.diagnose.check.verdict import Checker
+from envgen.diagnose.check.checker import Checker
 from envgen.facts.matrix import load_matrix
 from envgen.frameworks import FRAMEWORKS
 from envgen.model.codes import StackCode
@@ -48,7 +48,9 @@ def written(resolver, directory):
 def objections(path, request):
     machine = Request(gpus=request.gpus, platform=request.platform, driver=request.driver)
     return [
-        finding for finding in check(MATRIX, path, machine, request.platform).findings if finding.severity != "note"
+        finding
+        for finding in Checker(MATRIX, offline=False, is_trusted=False).check(path, machine, request.platform).findings
+        if finding.severity != "note"
     ]
 
 

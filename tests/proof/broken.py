@@ -4,7 +4,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from envgen.diagnose.verify import verdicts
+from envgen.diagnose.verify import results
 from envgen.diagnose.verify.probing import Probe
 from envgen.host.uv import uv_command
 from tests.proof.harness import envgen, make_and_install, require, run, run_proofs, simulated_driver
@@ -46,10 +46,10 @@ def require_computes(folder: Path, framework: str) -> None:
     steps = Probe(python=folder / "env" / "bin" / "python", timeout=1200).run("framework", settings).steps
     require("compiled 0" in steps, f"the probe's checks 5 to 7 run on {framework}", steps)
     judged = [
-        verdicts.first_operation(steps["first_operation 0"], needs_jit=False, allow_jit=False),
-        verdicts.agreement(steps["agreement 0"]),
-        verdicts.training(steps["training 0"], (), ""),
-        verdicts.compiled(steps["compiled 0"], by_default=True),
+        results.first_operation(steps["first_operation 0"], needs_jit=False, allow_jit=False),
+        results.agreement(steps["agreement 0"]),
+        results.training(steps["training 0"], (), ""),
+        results.compiled(steps["compiled 0"], by_default=True),
     ]
     details = "; ".join(verdict.detail for verdict in judged)
     require(all(verdict.status != "failed" for verdict in judged), details, steps)

@@ -18,7 +18,7 @@ class PackageIndex(ThreadingHTTPServer):
         self.files, self.pages = {}, {}
         self.requests, self.logins, self.bytes_sent = [], set(), 0
         self.has_ranges, self.has_json, self.status = True, True, 200
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=(0.002,), daemon=True).start()
 
     def handle_error(self, request, client_address):
         pass  # A client leaves when a download is too large.

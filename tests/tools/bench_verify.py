@@ -11,12 +11,12 @@ EXTENSIONS_ALONE = """
 import sys
 from pathlib import Path
 from envgen.diagnose.verify.extensions import judge_extensions
-from envgen.diagnose.verify.subject import Options, subject_of
+from envgen.diagnose.verify.context import Options, context_of
 from envgen.facts.matrix import load_matrix
 from envgen.resolve.request import Request
 
 options = Options(no_gpu=True, machine=Request(gpus=("a100",)))
-assert judge_extensions(subject_of(load_matrix(), Path(sys.argv[1]), options, print), None)
+assert judge_extensions(context_of(load_matrix(), Path(sys.argv[1]), options, print), None)
 """
 
 

@@ -1,21 +1,23 @@
-"""The bounds that a listing breaks, as the releases on the user's index tell them. `make` applies the same ones."""
+"""The bounds that a listing breaks: names that its code or its packages use, and that its versions lack."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from envgen.diagnose.check.outcome import Outcome
+from envgen.diagnose.check.resolution import Resolution
 from envgen.facts import names
 from envgen.facts.matrix import Matrix
 from envgen.infer.lookups import not_from_an_index
+from envgen.infer.used_names import UsedName, bounding_names, lines_of, spelled
 from envgen.model import wheel
 from envgen.model.codes import CheckCode, SourceCode, StackCode
 from envgen.model.findings import Finding, Severity
 from envgen.model.platform import Platform
-from envgen.model.specs import marker_holds, parse_pip
+from envgen.model.specs import can_meet, marker_holds, parse_pip
+from envgen.model.text import first_of
 from envgen.model.versions import matches, requirement_name, version_or_none
 from envgen.project.folder import Folder
 from envgen.releases import bounds
@@ -25,15 +27,16 @@ from envgen.sources.known import known_packages
 from envgen.sources.listing import Listing, evidence_of
 
 _ROUNDS = 3  # So deep are requirements followed.
+MOST_NAMED = 5
 
 
 def broken_bounds(
-    matrix: Matrix, lookup: Lookup, listing: Listing, outcome: Outcome, platform: Platform, uses: Sequence[Use]
+    matrix: Matrix, lookup: Lookup, listing: Listing, resolution: Resolution, platform: Platform, uses: Sequence[Use]
 ) -> Iterator[Finding]:
-    said = outcome.packages.said
+    said = resolution.packages.said
     needed = {use.name: use for use in uses if not use.guarded and not names.look_up(use.name)}
-    used = [use for use in (_with_its_package(use, outcome) for use in needed.values()) if use.package]
-    fixed, versions = _versions(matrix, lookup, listing, outcome, platform, {use.package for use in used})
+    used = [use for use in (_with_its_package(use, resolution) for use in needed.values()) if use.package]
+    fixed, versions = _versions(matrix, lookup, listing, resolution, platform, {use.package for use in used})
     frameworks = [name for name in versions if matrix.framework_of(name)]
 
     for bound in bounds.bounds_of_neighbours(lookup, versions, used, skip=frameworks):
@@ -50,9 +53,9 @@ def broken_bounds(
         yield Finding(SourceCode.NAME_GONE, severity, _message(bound, fixed), _fix(bound), needed[bound.name].evidence)
 
 
-def moving_checkouts(listing: Listing, outcome: Outcome) -> Iterator[Finding]:
+def moving_checkouts(listing: Listing, resolution: Resolution) -> Iterator[Finding]:
     """A repository's newest commit soon needs more than the fixed versions beside it."""
-    if sum(bool(entry.version) for entry in outcome.packages.said.values()) < 3 or listing.by_envgen:
+    if sum(bool(entry.version) for entry in resolution.packages.said.values()) < 3 or listing.by_envgen:
         return
     for address in listing.addresses:
         if address.value.startswith("git+") and not re.search(r"@(?!main\b|master\b)[^/@]+$", address.value):
@@ -72,16 +75,16 @@ def _fix(bound: bounds.Bound) -> str:
     return f'Ask for "{bound.requirement}"{otherwise}'
 
 
-def _with_its_package(use: Use, outcome: Outcome) -> bounds.Use:
+def _with_its_package(use: Use, resolution: Resolution) -> bounds.Use:
     """The package is empty where it is not known, so that the index never hears of the project's own modules."""
     givers = known_packages().modules.get(use.module, [])
-    listed = [name for name in [*givers, requirement_name(use.module)] if name in outcome.packages.said]
+    listed = [name for name in [*givers, requirement_name(use.module)] if name in resolution.packages.said]
     line = use.evidence[0]
     return bounds.Use(use.name, f"{Path(line.file).name}:{line.line}", next(iter([*listed, *givers]), ""))
 
 
 def _versions(
-    matrix: Matrix, lookup: Lookup, listing: Listing, outcome: Outcome, platform: Platform, used: set[str]
+    matrix: Matrix, lookup: Lookup, listing: Listing, resolution: Resolution, platform: Platform, used: set[str]
 ) -> tuple[set[str], dict[str, Version]]:
     """The packages whose versions are fixed, and the versions that pip would most likely take of all."""
     if listing.by_envgen and listing.kind != "lock":
@@ -92,10 +95,10 @@ def _versions(
                 versions[package.name] = version
         return set(versions), versions
 
-    versions = {build.framework: build.version for build in outcome.stack.builds}
+    versions = {build.framework: build.version for build in resolution.stack.builds}
     wanted: dict[str, SpecifierSet] = {}
     unknown = {listing.project_name, wheel.DISTRIBUTION, "python", "pip", *not_from_an_index(listing)}
-    for name, entry in outcome.packages.said.items():
+    for name, entry in resolution.packages.said.items():
         is_exact = entry.version and "*" not in str(entry.specifier) and "~" not in str(entry.specifier)
         # conda has limits of its own that are not seen here, and packages such as libpng that pip lacks.
         is_like_pips = entry.manager == "pip" or (is_exact and name in known_packages().distributions)
@@ -110,7 +113,7 @@ def _versions(
     listed = {name for name in [*versions, *wanted, *used] if not matrix.framework_of(name)}
     if listed and not is_complete:
         wanted = {name: SpecifierSet() for name in used} | wanted
-        python = outcome.stack.python
+        python = resolution.stack.python
         for _ in range(_ROUNDS):
             versions |= _newest(lookup, wanted, python, unknown | fixed)
             for text in _requirements(lookup, versions, listed):
@@ -152,3 +155,52 @@ def _is_valid(requirement: str) -> bool:
         return not parse_pip(requirement).url
     except ValueError:
         return False
+
+
+# The names of the frameworks, NumPy and SciPy, which come from envgen's table and need no index.
+
+
+def missing_names(resolution: Resolution, uses: Sequence[Use], switches: Collection[str]) -> Iterator[Finding]:
+    """An error where the release is known. `switches` are those that a generated folder was made with."""
+    for package in sorted(names.packages()):
+        used = bounding_names(uses, package)
+        if build := resolution.stack.build_of(package):
+            yield from _missing_from(build.version, str(build), used, package, switches)
+        elif version := _pinned(resolution, package):
+            yield from _missing_from(version, f"{package} {version}", used, package, switches)
+        elif not any(
+            requested.framework == package and requested.entry.specifier for requested in resolution.frameworks
+        ):
+            yield from _gone_from_the_newest(resolution, used, package)
+
+
+def _pinned(resolution: Resolution, package: str) -> Version | None:
+    entry = resolution.packages.said.get(package)
+    return entry.version if entry else None
+
+
+def _missing_from(
+    version: Version, title: str, used: Sequence[UsedName], package: str, switches: Collection[str]
+) -> Iterator[Finding]:
+    stand_in = known_packages().stand_ins.get(package)
+    in_force = stand_in if stand_in and stand_in.switch in switches else None
+    if missing := [one for one in used if not one.exists_in(version, in_force)]:
+        message = f"The code uses {first_of(spelled(missing), MOST_NAMED)}, which {title} does not have."
+        yield Finding(SourceCode.NAME_GONE, "error", message, evidence=lines_of(missing))
+
+
+def _gone_from_the_newest(resolution: Resolution, used: Sequence[UsedName], package: str) -> Iterator[Finding]:
+    """Of a package that is not pinned. An old Python, or another package, may still hold it back."""
+    bounds = [build.bounds(resolution.stack.python).get(package, "") for build in resolution.stack.builds]
+    entry = resolution.packages.said.get(package)
+    bounds.append(str(entry.specifier) if entry else "")
+    if gone := [one for one in used if (end := _end_of(one.name)) and can_meet(*bounds, f">={end}")]:
+        end = min(end for one in gone if (end := _end_of(one.name)))
+        message = f"The code uses {first_of(spelled(gone), MOST_NAMED)}, and nothing keeps {package} below {end}."
+        yield Finding(SourceCode.NAME_GONE, "warning", message, f'Ask for "{package}<{end}"', lines_of(gone))
+
+
+def _end_of(name: names.Name) -> Version | None:
+    """The release from which a name is gone for good. None for one that the newest release has."""
+    last = name.ranges[-1] if name.ranges else ()
+    return next((Version(clause.version) for clause in last if clause.operator == "<"), None)

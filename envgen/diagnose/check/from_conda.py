@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 
 from packaging.version import Version
 
-from envgen.diagnose.check.sighting import (
-    Sighting,
+from envgen.diagnose.check.requested import (
+    RequestedFramework,
     cpu_stand_in,
     cuda_in,
     cudnn_with,
@@ -35,7 +35,9 @@ class Channel(Enum):
     UNKNOWN = auto()
 
 
-def from_conda(matrix: Matrix, listing: Listing, framework: str, entries: list[Entry], target: Target) -> Sighting:
+def from_conda(
+    matrix: Matrix, listing: Listing, framework: str, entries: list[Entry], target: Target
+) -> RequestedFramework:
     return _CondaSearch(matrix, listing, framework, entries, target).run()
 
 
@@ -51,7 +53,7 @@ class _CondaSearch:
         self.build_string = next((entry.build for entry in real if entry.build.strip("*")), "")
         main = min(entries, key=lambda entry: (not entry.version, entry.name != framework))
         self.entry = replace(joined(listing, main), evidence=evidence_of(main, *entries))
-        self.sighting = Sighting(framework=framework, entry=self.entry)
+        self.requested = RequestedFramework(framework=framework, entry=self.entry)
         self.channel = self._channel(entries)
         self.version = self._version()
         cuda = first_named(listing, (self.packaging.cuda_selector, *matrix.foreign.cuda))
@@ -59,11 +61,11 @@ class _CondaSearch:
         self.cuda = cuda.version if cuda and cuda.manager == "conda" else None
         self.cudnn = cudnn.version if cudnn and cudnn.manager == "conda" else None
 
-    def run(self) -> Sighting:
-        sighting = self.sighting
+    def run(self) -> RequestedFramework:
+        requested = self.requested
         if not self.version:
-            message = f"{self.title} is not pinned, so the result depends on the day of the solve."
-            sighting.report(CheckCode.UNPINNED, "warning", message)
+            message = f"{self.title} is not pinned, so the result depends on the date of the install."
+            requested.report(CheckCode.UNPINNED, "warning", message)
         if self.target.cpu_only or (cause := self._why_for_the_cpu()):
             self._for_the_cpu("" if self.target.cpu_only else cause)
         elif self.channel is Channel.UNKNOWN and not self.build_string:
@@ -71,13 +73,13 @@ class _CondaSearch:
                 f"{self.title} comes from the channel {self.entry.channel}, whose builds envgen does not know. "
                 "Whether it has GPU code is undetermined."
             )
-            sighting.report(LogCode.UNDETERMINED, "warning", message)
-            sighting.cuda, sighting.cudnn = self.cuda, self.cudnn
+            requested.report(LogCode.UNDETERMINED, "warning", message)
+            requested.cuda, requested.cudnn = self.cuda, self.cudnn
         else:
             self._for_the_gpu()
             if doubt := self._why_perhaps_for_the_cpu():
-                sighting.report(StackCode.CPU_BUILD, "warning", doubt)
-        return sighting
+                requested.report(StackCode.CPU_BUILD, "warning", doubt)
+        return requested
 
     def _channel(self, entries: list[Entry]) -> Channel:
         if named := next((entry.channel for entry in entries if entry.channel), ""):
@@ -168,18 +170,18 @@ class _CondaSearch:
         return bool(like and like.gpu and minor(like.gpu.cuda) == minor(self.cuda))
 
     def _for_the_cpu(self, cause: str) -> None:
-        sighting = self.sighting
-        sighting.cpu_cause = cause
+        requested = self.requested
+        requested.cpu_cause = cause
         if self.version:
-            sighting.builds = [cpu_stand_in(self.matrix, self.framework, self.version, Source.CONDA)]
+            requested.builds = [cpu_stand_in(self.matrix, self.framework, self.version, Source.CONDA)]
         elif cause:
-            sighting.report(StackCode.CPU_BUILD, "error", f"{cause} It would train on the CPU.")
-            sighting.findings.reverse()
+            requested.report(StackCode.CPU_BUILD, "error", f"{cause} It would train on the CPU.")
+            requested.findings.reverse()
 
     # The build with GPU code.
 
     def _for_the_gpu(self) -> None:
-        sighting, made_for = self.sighting, cuda_in(self.build_string)
+        requested, made_for = self.requested, cuda_in(self.build_string)
         series = without_patch(self.version) if self.version else None
         if self.channel is Channel.ANACONDA and series and series in self.packaging.anaconda_cuda:
             made_for = self.packaging.anaconda_cuda[series]
@@ -190,27 +192,27 @@ class _CondaSearch:
             message = (
                 f"The channel {self.packaging.channel} ends with {self.title} {last}, and has no {shown(self.version)}."
             )
-            sighting.report(CheckCode.INDEX_MISSING, "error", message)
+            requested.report(CheckCode.INDEX_MISSING, "error", message)
         build = self._from_the_matrix(made_for) or self._stand_in(made_for)
-        sighting.cuda = self.cuda or made_for or (build.gpu.cuda if build and build.gpu else None)
+        requested.cuda = self.cuda or made_for or (build.gpu.cuda if build and build.gpu else None)
         if build and build.gpu:
-            sighting.builds, sighting.cudnn = [build], self.cudnn or build.gpu.cudnn
+            requested.builds, requested.cudnn = [build], self.cudnn or build.gpu.cudnn
             self._report_flaw(build)
             return
         if self.version:
-            sighting.report_unknown_release()
-            if not sighting.cuda and is_before_the_matrix(self.matrix, self.framework, self.version):
+            requested.report_unknown_release()
+            if not requested.cuda and is_before_the_matrix(self.matrix, self.framework, self.version):
                 oldest = self.matrix.gpu_wheels(self.framework)[-1].gpu
-                sighting.cuda = oldest.cuda if oldest else None
-                sighting.cuda_may_be_older = True
-        sighting.cudnn = self.cudnn or cudnn_with(self.matrix, sighting.cuda)
+                requested.cuda = oldest.cuda if oldest else None
+                requested.cuda_may_be_older = True
+        requested.cudnn = self.cudnn or cudnn_with(self.matrix, requested.cuda)
 
     def _report_flaw(self, build: Build) -> None:
         """Such a package lacks the code for which alone envgen takes its release: that of cards no wheel serves."""
         flaw, wheel = build.flaw_of(self.build_string), self.matrix.gpu_wheel(self.framework, build.version)
         if flaw and wheel and wheel.gpu and not all(map(wheel.gpu.is_native, self.target.capabilities)):
             message = f"conda's build {self.build_string} of {build} is flawed: {flaw}."
-            self.sighting.report(StackCode.GPU_TOO_NEW, "error", message, f"Ask for the build {build.conda_build}")
+            self.requested.report(StackCode.GPU_TOO_NEW, "error", message, f"Ask for the build {build.conda_build}")
 
     def _from_the_matrix(self, made_for: Version | None) -> Build | None:
         is_exact = self.build_string and not set("*?[^") & set(self.build_string)
@@ -240,7 +242,7 @@ class _CondaSearch:
         if not made_for and self.cuda and (self.listing.is_export or self.cuda.major == cuda.major):
             cuda = self.cuda
         if not made_for:
-            self.sighting.doubts.add(StackCode.CUDA_VERSION_MISMATCH)
+            self.requested.doubts.add(StackCode.CUDA_VERSION_MISMATCH)
         cudnn = like.gpu.cudnn if cuda.major == like.gpu.cuda.major else cudnn_with(self.matrix, cuda) or like.gpu.cudnn
         gpu = replace(like.gpu, cuda=cuda, cudnn=cudnn, supplier=Supplier.CONDA, floats=False, rpath=True)
         # conda states its own requirements, but the other half of a framework must match wherever it comes from.
@@ -269,5 +271,5 @@ class _CondaSearch:
             return dict.fromkeys(like.pythons, (Version(f"{named[1]}.{named[2]}"),))
         python, newest = self.listing.python, like.pythons_on(self.platform.name)[-1]
         if python and (python < newest or minor(python) == (newest.major, newest.minor + 1)):
-            self.sighting.doubts.add(StackCode.PYTHON_UNSUPPORTED)
+            self.requested.doubts.add(StackCode.PYTHON_UNSUPPORTED)
         return dict(like.pythons)

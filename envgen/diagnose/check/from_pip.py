@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from envgen.diagnose.check.sighting import (
-    Sighting,
+from envgen.diagnose.check.requested import (
+    RequestedFramework,
     cpu_stand_in,
     cuda_in,
     cudnn_with,
@@ -25,14 +25,14 @@ from envgen.sources.listing import Address, Entry, Listing
 _LABEL_IN_ADDRESS = re.compile(r"/(cu\d{2,3}|cpu|rocm[\d.]+)(?=/|$)")
 
 
-def from_pip(matrix: Matrix, listing: Listing, framework: str, entry: Entry, target: Target) -> Sighting:
-    return _PipSearch(matrix, listing, Sighting(framework=framework, entry=entry), target).run()
+def from_pip(matrix: Matrix, listing: Listing, framework: str, entry: Entry, target: Target) -> RequestedFramework:
+    return _PipSearch(matrix, listing, RequestedFramework(framework=framework, entry=entry), target).run()
 
 
 class _PipSearch:
-    def __init__(self, matrix: Matrix, listing: Listing, sighting: Sighting, target: Target) -> None:
-        self.matrix, self.listing, self.sighting, self.target = matrix, listing, sighting, target
-        self.entry, self.framework = sighting.entry, sighting.framework
+    def __init__(self, matrix: Matrix, listing: Listing, requested: RequestedFramework, target: Target) -> None:
+        self.matrix, self.listing, self.requested, self.target = matrix, listing, requested, target
+        self.entry, self.framework = requested.entry, requested.framework
         self.platform: Platform = target.platform or matrix.default_platform
         self.facts, self.packaging = matrix.frameworks[self.framework], packaging_of(matrix, self.framework)
         self.wheels = [build for build in matrix.builds(self.framework) if build.source != Source.CONDA]
@@ -42,18 +42,18 @@ class _PipSearch:
         self.has_plugins = bool(self.packaging.plugins)
         self.plugin_words = self._plugin_words()
 
-    def run(self) -> Sighting:
-        sighting = self.sighting
+    def run(self) -> RequestedFramework:
+        requested = self.requested
         if self.entry.url and not self.pin:
             message = f"{self.entry.name} comes from an address, and envgen cannot tell which build is behind it."
-            sighting.report(LogCode.UNDETERMINED, "warning", message)
+            requested.report(LogCode.UNDETERMINED, "warning", message)
         elif not self._takes_the_stub():
             self._look_for_its_index()
-            sighting.builds = [self._with_cuda_extra(build) for build in self._admitted()]
-            if not sighting.builds:
+            requested.builds = [self._with_cuda_extra(build) for build in self._admitted()]
+            if not requested.builds:
                 self._stand_in()
-            sighting.cpu_cause = self._cpu_cause()
-        return sighting
+            requested.cpu_cause = self._cpu_cause()
+        return requested
 
     def _plugin_words(self) -> str:
         """Whatever asks for the GPU code of a framework that has it in a plugin, such as `cuda12`. Else empty."""
@@ -73,7 +73,7 @@ class _PipSearch:
             return False
         asked = f"{self.entry.name}{self.entry.specifier}"
         message = f"{asked} takes {empty}, an empty package that fails to install. The name was given up."
-        self.sighting.report(CheckCode.TENSORFLOW_GPU_STUB, "error", message)
+        self.requested.report(CheckCode.TENSORFLOW_GPU_STUB, "error", message)
         return True
 
     # The framework's own index.
@@ -83,13 +83,13 @@ class _PipSearch:
         if self.label and is_asked_of_an_index and not any(map(self._may_have_label, self.addresses)):
             message = f"PyPI has no +{self.label} build of {self.entry.name}, and no index that is listed has it."
             fix = f"Add the line: --extra-index-url {self.facts.index}/{self.label}" if self.facts.index else ""
-            self.sighting.report(CheckCode.INDEX_MISSING, "error", message, fix)
+            self.requested.report(CheckCode.INDEX_MISSING, "error", message, fix)
         elif self.facts.index and not self.label and (page := next(filter(self._has_all_labels, self.addresses), None)):
             message = (
                 f"{page.value} lists several builds of each release, and pip takes the one whose label sorts last. "
                 "envgen has judged PyPI's."
             )
-            self.sighting.report(LogCode.UNDETERMINED, "warning", message, "Name the build, as in ==VERSION+LABEL.")
+            self.requested.report(LogCode.UNDETERMINED, "warning", message, "Name the build, as in ==VERSION+LABEL.")
 
     def _may_have_label(self, address: Address) -> bool:
         label = _label_of(address)
@@ -178,34 +178,34 @@ class _PipSearch:
     # The builds that it lacks.
 
     def _stand_in(self) -> None:
-        sighting, pin = self.sighting, self.pin
+        requested, pin = self.requested, self.pin
         label = self._labels()[0]
         if pin and not label and self._was_never_released(pin):
-            sighting.report(RequestCode.UNKNOWN_VERSION, "error", f"There is no release of {self.entry.name} {pin}.")
+            requested.report(RequestCode.UNKNOWN_VERSION, "error", f"There is no release of {self.entry.name} {pin}.")
             return
         if not pin or (self.entry.name not in (self.framework, *self.facts.aliases, *self.packaging.parts)):
-            sighting.report_unknown_release()
+            requested.report_unknown_release()
             return
         version = Version(pin.base_version)
         if self._is_for_the_cpu(version, label):
-            sighting.builds = [cpu_stand_in(self.matrix, self.framework, version, Source.PYPI)]
+            requested.builds = [cpu_stand_in(self.matrix, self.framework, version, Source.PYPI)]
             return
         if self.has_plugins and not self.addresses and self._is_before_the_plugin(version):
             message = f"PyPI has no GPU code for {self.facts.title} {version}, and no other index is listed."
-            sighting.report(CheckCode.INDEX_MISSING, "error", message)
+            requested.report(CheckCode.INDEX_MISSING, "error", message)
             return
-        sighting.report_unknown_release()
+        requested.report_unknown_release()
         cuda = cuda_in(label or self.plugin_words)
         like = nearest_gpu_build(self.matrix, self.framework, version, cuda)
         if like and like.gpu and (not cuda or cuda.major == like.gpu.cuda.major):
             gpu = replace(like.gpu, cuda=cuda) if cuda and like.gpu.is_fixed else like.gpu
-            sighting.builds = [self._with_cuda_extra(replace(like, gpu=gpu, local=label))]
+            requested.builds = [self._with_cuda_extra(replace(like, gpu=gpu, local=label))]
             return
         if not cuda and is_before_the_matrix(self.matrix, self.framework, version):
             oldest = self.matrix.gpu_wheels(self.framework)[-1].gpu
             cuda = oldest.cuda if oldest and not self.has_plugins else None
-            sighting.cuda_may_be_older = True
-        sighting.cuda, sighting.cudnn = cuda, cudnn_with(self.matrix, cuda)
+            requested.cuda_may_be_older = True
+        requested.cuda, requested.cudnn = cuda, cudnn_with(self.matrix, cuda)
 
     def _was_never_released(self, pin: Version) -> bool:
         """The matrix has every release of a series that it follows from the start, and that has ended."""

@@ -2,7 +2,7 @@
 
 from envgen.diagnose.check.from_conda import from_conda
 from envgen.diagnose.check.from_pip import from_pip
-from envgen.diagnose.check.sighting import Sighting, joined, packaging_of
+from envgen.diagnose.check.requested import RequestedFramework, joined, packaging_of
 from envgen.facts.companions import companion_names
 from envgen.facts.matrix import Matrix
 from envgen.frameworks import FRAMEWORKS
@@ -12,13 +12,13 @@ from envgen.model.text import listed
 from envgen.sources.listing import Entry, Listing, evidence_of
 
 
-def sightings_in(matrix: Matrix, listing: Listing, target: Target) -> list[Sighting]:
+def requested_frameworks(matrix: Matrix, listing: Listing, target: Target) -> list[RequestedFramework]:
     """One for each framework that is there, in the order of a stack."""
-    found = (_sighting(matrix, listing, framework, target) for framework in FRAMEWORKS)
-    return [sighting for sighting in found if sighting]
+    found = (_requested(matrix, listing, framework, target) for framework in FRAMEWORKS)
+    return [requested for requested in found if requested]
 
 
-def _sighting(matrix: Matrix, listing: Listing, framework: str, target: Target) -> Sighting | None:
+def _requested(matrix: Matrix, listing: Listing, framework: str, target: Target) -> RequestedFramework | None:
     conda = listing.find(matrix.packages.names[framework], "conda")
     pip = [entry for entry in _pip_entries(matrix, listing, framework) if not _is_met_by(entry, conda, listing)]
     if not (pip or conda or listing.is_export):
@@ -27,16 +27,16 @@ def _sighting(matrix: Matrix, listing: Listing, framework: str, target: Target) 
     if pip:
         stubs = packaging_of(matrix, framework).stubs
         main = next((entry for entry in pip if entry.name in stubs), pip[0])
-        sighting = from_pip(matrix, listing, framework, main, target)
+        requested = from_pip(matrix, listing, framework, main, target)
     elif conda:
-        sighting = from_conda(matrix, listing, framework, conda, target)
+        requested = from_conda(matrix, listing, framework, conda, target)
     else:
         return None
     if len(pip) + bool(conda) > 1:
-        sighting.findings.insert(0, _duplicate(matrix, listing, sighting, [*pip, *conda[:1]]))
+        requested.findings.insert(0, _duplicate(matrix, listing, requested, [*pip, *conda[:1]]))
     elif pip and not listing.is_export:
-        sighting.findings += _brings_a_second(matrix, listing, sighting)
-    return sighting
+        requested.findings += _brings_a_second(matrix, listing, requested)
+    return requested
 
 
 def _pip_entries(matrix: Matrix, listing: Listing, framework: str) -> list[Entry]:
@@ -68,8 +68,8 @@ def _brought_along(matrix: Matrix, listing: Listing, framework: str, manager: st
     return [Entry(name=framework, manager=manager, evidence=entry.evidence) for entry in bringers[:1]]
 
 
-def _duplicate(matrix: Matrix, listing: Listing, sighting: Sighting, entries: list[Entry]) -> Finding:
-    names = sighting.builds[0].distributions if sighting.builds else ()
+def _duplicate(matrix: Matrix, listing: Listing, requested: RequestedFramework, entries: list[Entry]) -> Finding:
+    names = requested.builds[0].distributions if requested.builds else ()
     is_one_version = len({entry.version for entry in entries}) == 1
     is_one_build = is_one_version and all(entry.manager == "pip" and entry.name in names for entry in entries)
     severity: Severity = "warning" if is_one_build and listing.kind != "installed" else "error"
@@ -77,19 +77,19 @@ def _duplicate(matrix: Matrix, listing: Listing, sighting: Sighting, entries: li
     result = "The result is a mix of both."
     if is_one_build:
         result = "They hold the same build, but removing one breaks the other."
-    title = matrix.frameworks[sighting.framework].title
+    title = matrix.frameworks[requested.framework].title
     message = f"There is more than one {title}: {copies}. They overwrite each other's files. {result}"
-    return Finding(FRAMEWORKS[sighting.framework].duplicate_code, severity, message, evidence=evidence_of(*entries))
+    return Finding(FRAMEWORKS[requested.framework].duplicate_code, severity, message, evidence=evidence_of(*entries))
 
 
-def _brings_a_second(matrix: Matrix, listing: Listing, sighting: Sighting) -> list[Finding]:
-    framework, facts = sighting.framework, matrix.frameworks[sighting.framework]
+def _brings_a_second(matrix: Matrix, listing: Listing, requested: RequestedFramework) -> list[Finding]:
+    framework, facts = requested.framework, matrix.frameworks[requested.framework]
     bringers = listing.find([*companion_names(matrix, framework), *facts.required_by], "conda")
-    if sighting.entry.name != framework and framework == matrix.defaults.framework:
+    if requested.entry.name != framework and framework == matrix.defaults.framework:
         bringers += listing.find(matrix.packages.need_plain_name, "pip")
     if not bringers:
         return []
     first = bringers[0]
     message = f"{first.name} from {first.manager} brings a second {facts.title}, and the two overwrite each other."
-    evidence = evidence_of(first, sighting.entry)
+    evidence = evidence_of(first, requested.entry)
     return [Finding(FRAMEWORKS[framework].duplicate_code, "warning", message, evidence=evidence)]

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from envgen.diagnose.check.images import has_an_image_with_cuda
-from envgen.diagnose.check.outcome import Outcome
-from envgen.diagnose.check.sighting import Sighting, packaging_of
+from envgen.diagnose.check.requested import RequestedFramework, has_an_image_with_cuda, packaging_of
+from envgen.diagnose.check.resolution import Resolution
 from envgen.facts.matrix import Matrix
 from envgen.facts.schema import AndCuda
 from envgen.model import wheel
@@ -20,24 +19,30 @@ from envgen.sources.listing import Listing, evidence_of
 NOT_FOUND = StackCode.CUDA_LIBRARIES_NOT_FOUND
 
 
-def library_findings(matrix: Matrix, listing: Listing, outcome: Outcome, target: Target) -> Iterator[Finding]:
-    for sighting in outcome.sightings:
-        build = outcome.stack.build_of(sighting.framework)
+def library_findings(matrix: Matrix, listing: Listing, resolution: Resolution, target: Target) -> Iterator[Finding]:
+    for requested in resolution.frameworks:
+        build = resolution.stack.build_of(requested.framework)
         if not (build and build.gpu) or build.source == Source.CONDA or target.platform_name not in build.pythons:
             continue
-        evidence = evidence_of(sighting.entry, outcome.cuda, outcome.cudnn)
-        for finding in _Search(matrix, listing, outcome, sighting, build, build.gpu).findings(target):
+        evidence = evidence_of(requested.entry, resolution.cuda, resolution.cudnn)
+        for finding in _Search(matrix, listing, resolution, requested, build, build.gpu).findings(target):
             yield replace(finding, evidence=evidence, about=(build.framework,))
 
 
 class _Search:
     def __init__(
-        self, matrix: Matrix, listing: Listing, outcome: Outcome, sighting: Sighting, build: Build, gpu: GpuCode
+        self,
+        matrix: Matrix,
+        listing: Listing,
+        resolution: Resolution,
+        requested: RequestedFramework,
+        build: Build,
+        gpu: GpuCode,
     ) -> None:
-        self.matrix, self.listing, self.outcome, self.build, self.gpu = matrix, listing, outcome, build, gpu
-        self.extras, self.packaging = sighting.entry.extras, packaging_of(matrix, build.framework)
+        self.matrix, self.listing, self.resolution, self.build, self.gpu = matrix, listing, resolution, build, gpu
+        self.extras, self.packaging = requested.entry.extras, packaging_of(matrix, build.framework)
         self.has_runtime = bool(listing.find([wheel.DISTRIBUTION]))
-        self.from_wheels = bool(outcome.cuda and outcome.cuda.manager == "pip")
+        self.from_wheels = bool(resolution.cuda and resolution.cuda.manager == "pip")
 
     def findings(self, target: Target) -> Iterator[Finding]:
         extra = self.packaging.cuda_extra_facts
@@ -49,7 +54,7 @@ class _Search:
 
     def _is_a_bare_plugin(self) -> bool:
         """GPU code that could have NVIDIA's wheels, in a listing that asks for none of them."""
-        return self.gpu.floats and not (self.outcome.cuda or self.outcome.cudnn or self._extra_brings_wheels())
+        return self.gpu.floats and not (self.resolution.cuda or self.resolution.cudnn or self._extra_brings_wheels())
 
     def _extra_brings_wheels(self) -> bool:
         plugins = self.listing.find(self.packaging.plugins)
@@ -73,9 +78,9 @@ class _Search:
             yield Finding(NOT_FOUND, "warning" if self.listing.library_path else "error", message)
 
     def _from_elsewhere(self, target: Target) -> Iterator[Finding]:
-        cuda, cudnn, gpu = self.outcome.cuda, self.outcome.cudnn, self.gpu
+        cuda, cudnn, gpu = self.resolution.cuda, self.resolution.cudnn, self.gpu
         if has_an_image_with_cuda(self.listing) or (
-            self.has_runtime and self.outcome.stack.supplier == Supplier.WHEELS
+            self.has_runtime and self.resolution.stack.supplier == Supplier.WHEELS
         ):
             return
         # A list of pip packages cannot hold CUDA, so its user may well have one on the system.
@@ -97,7 +102,7 @@ class _Search:
         facts = self.packaging.cuda_extra_facts
         if facts and self.packaging.cuda_extra in self.extras:
             return f": the {self.packaging.cuda_extra} extra exists only from {facts.first}"
-        return f" for {self.build.title}" if len(self.outcome.stack.builds) > 1 else ""
+        return f" for {self.build.title}" if len(self.resolution.stack.builds) > 1 else ""
 
     def _without_help(self, target: Target, manager: str) -> Iterator[Finding]:
         compiles_from = self.packaging.compiles_from

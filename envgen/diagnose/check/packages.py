@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from envgen.diagnose.check.images import image_of
+from envgen.diagnose.check.requested import image_of
 from envgen.facts.companions import is_companion
 from envgen.facts.matrix import Matrix
 from envgen.facts.schema import Cap

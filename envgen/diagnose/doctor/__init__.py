@@ -1,1 +1,1 @@
-"""Reads a log: what ended the run, why, and the command that mends it. Start at diagnosis.py."""
+"""Reads a log: what ended the run, why, and the command that fixes it. Start at diagnosis.py."""

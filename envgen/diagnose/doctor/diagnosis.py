@@ -1,6 +1,6 @@
-"""From a log to what ended the run, its cause, and the command that mends it.
+"""From a log to what ended the run, its cause, and the command that fixes it.
 
-The failure is the subject. Its cause is what its own words and frames prove, or a fault elsewhere in the log that is
+The failure comes first. Its cause is what its own words and frames prove, or a fault elsewhere in the log that is
 known to end in such a failure. Whatever else is wrong is told after it, as a side fact.
 """
 
@@ -10,22 +10,21 @@ from dataclasses import replace
 from typing import IO
 
 from envgen.diagnose.doctor import known_causes
+from envgen.diagnose.doctor.cuda import kernel_faults, library_faults
 from envgen.diagnose.doctor.failure import Failure, Kind
 from envgen.diagnose.doctor.installers import installer_fault
-from envgen.diagnose.doctor.kernels import kernel_faults
-from envgen.diagnose.doctor.libraries import library_faults
 from envgen.diagnose.doctor.log_facts import LogFacts, in_order
 from envgen.diagnose.doctor.log_scan import scan, search
 from envgen.diagnose.doctor.missing_names import missing_name
 from envgen.diagnose.doctor.native_code import native_fault
 from envgen.diagnose.doctor.remedy import Suspect, make_command
-from envgen.diagnose.doctor.signatures import Symptom, load_signatures
+from envgen.diagnose.doctor.signatures import Symptom, filled, load_signatures
 from envgen.diagnose.doctor.stack_rules import against_the_rules
-from envgen.diagnose.doctor.unsettled import unexplained, without_a_fault
 from envgen.diagnose.index import not_looked_up
 from envgen.facts.matrix import Matrix
 from envgen.model.codes import LogCode, StackCode
 from envgen.model.findings import Evidence, Finding
+from envgen.model.text import listed
 from envgen.releases.lookup import Lookup
 from envgen.resolve.request import Request
 
@@ -43,7 +42,7 @@ def read_log(matrix: Matrix, stream: IO[bytes], source: str, given: Request, loo
 
 
 def diagnose(facts: LogFacts) -> list[Finding]:
-    """The root cause first, with a command that mends it. Then what else is wrong, and then the noise."""
+    """The root cause first, with a command that fixes it. Then what else is wrong, and then the noise."""
     suspects = _suspects(facts) or [Suspect(without_a_fault(facts), facts.framework, None)]
     findings = [suspect.finding for suspect in suspects]
     for index, suspect in enumerate(suspects):
@@ -75,13 +74,13 @@ def _suspects(facts: LogFacts) -> list[Suspect]:
         return _one_of_each(faults)
     symptoms = _symptoms_of(facts, failures)
     causes = _causes(facts, failures, symptoms, faults)
-    subject = causes or [Suspect(unexplained(facts, failures[0], symptoms), facts.framework, None)]
+    ending = causes or [Suspect(unexplained(facts, failures[0], symptoms), facts.framework, None)]
     # A library that an extension lacks is not one that the framework lacks.
     if causes and causes[0].finding.code == LogCode.EXTENSION_ABI_MISMATCH:
         faults = [fault for fault in faults if fault.finding.code != StackCode.CUDA_LIBRARIES_NOT_FOUND]
     # What a failed installation names was never installed.
     side_facts = [] if failures[0].kind == Kind.INSTALLER else [_as_side_fact(fault) for fault in faults]
-    return _one_of_each(subject + side_facts)
+    return _one_of_each(ending + side_facts)
 
 
 def _faults(facts: LogFacts) -> list[Suspect]:
@@ -167,3 +166,64 @@ def _one_of_each(suspects: list[Suspect]) -> list[Suspect]:
         if code in by_code and next(iter(by_code)) != implied:
             by_code.pop(implied, None)
     return list(by_code.values())
+
+
+# What doctor says where it has no cause to name.
+
+
+def unexplained(facts: LogFacts, failure: Failure, symptoms: list[Symptom]) -> Finding:
+    """For a run that failed."""
+    if symptoms:
+        message = filled(symptoms[0].message, framework=facts.title(facts.framework))
+        fix = symptoms[0].fix or (_how_to_show_more(facts) if symptoms[0].causes else "")
+        if symptoms[0].causes and not symptoms[0].fix and (lacking := _lacking(facts)):
+            message += f" The log does not name {listed(lacking, 'or')}."
+        return Finding(LogCode.UNDETERMINED, "error", message, fix, (failure.evidence,))
+    if failure.is_ignored:
+        message = "Python met this error while it cleaned up, and went on. envgen does not know its cause."
+        return Finding(LogCode.UNDETERMINED, "error", message, evidence=(failure.evidence,))
+    if failure.kind == Kind.INSTALLER:
+        message = "The installation failed, and envgen does not know why."
+        return Finding(LogCode.UNDETERMINED, "error", message, evidence=(failure.evidence,))
+    where = f", raised in {facts.signatures.package_of(failure.raiser)}" if failure.frames else ""
+    message = f"The run ended in this failure{where}. envgen does not know its cause."
+    fix = "It may lie in the code or its data. To rule out the environment: envgen verify"
+    return Finding(LogCode.UNDETERMINED, "error", message, fix, (failure.evidence,))
+
+
+def without_a_fault(facts: LogFacts) -> Finding:
+    """For a log with no failure and no known fault."""
+    title = facts.title(facts.framework)
+    if "alarm" in facts.hits:
+        message = "This line reports an error that envgen does not know. The log does not show that it ended the run."
+        return Finding(LogCode.UNDETERMINED, "warning", message, _how_to_show_more(facts), facts.evidence("alarm"))
+    if facts.lists_gpu(facts.framework):
+        message = filled("{title} lists a GPU, and nothing here is a fault.", title=title)
+        return Finding(LogCode.HEALTHY, "note", message, evidence=facts.evidence("gpu_listed"))
+    lacking = listed([*_lacking(facts), "the lines where it opens its libraries"], "or")
+    if "no_gpu_listed" in facts.hits and not facts.target.cpu_only:
+        message = filled("{title} lists no GPU, and this text does not show why.", title=title)
+        message += f" It does not have {lacking}."
+        evidence = facts.evidence("no_gpu_listed")
+        return Finding(LogCode.UNDETERMINED, "warning", message, _how_to_show_more(facts), evidence)
+    message = f"This text shows no known fault, and no GPU in use. It does not have {lacking}."
+    return Finding(LogCode.UNDETERMINED, "note", message, _how_to_show_more(facts), facts.evidence("shown"))
+
+
+def _lacking(facts: LogFacts) -> list[str]:
+    known = {
+        "the card": facts.card[0],
+        "the driver": facts.target.driver,
+        f"the version of {facts.title(facts.framework)}": facts.installed(facts.framework),
+    }
+    return [name for name, value in known.items() if not value]
+
+
+def _how_to_show_more(facts: LogFacts) -> str:
+    if not facts.framework:
+        return "Give doctor the whole log with the output of nvidia-smi, or let envgen look itself: envgen verify"
+    return (
+        "Run this in the same environment, and give doctor all of its output with that of nvidia-smi:\n"
+        f"{facts.signatures.framework_logs[facts.framework].probe}\n"
+        "Or let envgen look itself: envgen verify"
+    )

@@ -1,18 +1,22 @@
 """Reads why pip, uv, conda or Poetry installed nothing."""
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import combinations
 
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from envgen.diagnose.doctor.conflicts import conflict
 from envgen.diagnose.doctor.failure import Failure
-from envgen.diagnose.doctor.log_facts import LogFacts
+from envgen.diagnose.doctor.log_facts import LogFacts, in_order
+from envgen.diagnose.doctor.log_scan import excerpt
 from envgen.diagnose.doctor.remedy import ANY_ENVIRONMENT, Remedy, Suspect, companion_remedy
 from envgen.frameworks import evaluate
 from envgen.model.codes import Code, LogCode, StackCode
-from envgen.model.findings import Finding
+from envgen.model.findings import Evidence, Finding
+from envgen.model.specs import can_meet
 from envgen.model.stack import Stack, Target
+from envgen.model.text import listed
 from envgen.model.versions import matches, requirement_name, specifier_of
 
 # In each pattern, the one group that matches is the package.
@@ -46,6 +50,11 @@ _LISTED_BY_MAMBA = re.compile(r"([\w-]+) [^\n]*does not exist \(perhaps|nothing 
 _SERIES = re.compile(r"==(\d+\.\d+)")
 _OUT_OF_REACH = re.compile(r"Retrying \(Retry|Could not fetch URL")
 _CONFLICT = re.compile(r"conflict|ResolutionImpossible|[uU]nsatisfiable|incompatible|solving failed|Could not solve")
+_BOUND = r"(?:[<>=!~]=?[\w.*+]*[\w*])"
+_WANTED = rf"(?P<name>[\w.-]*\w)(?:\[[\w-]+\])? ?\(?(?P<bounds>{_BOUND}(?:(?:, ?| and ){_BOUND})*)"
+_BY_A_PACKAGE = r"(?P<by>[\w-]+)(?:\[[\w-]+\])?(?:==| \(?)(?P<version>\d[\w.+]*)\)? (?:depends on|requires)"
+_BY_THE_USER = r"The user requested(?: \(constraint\))?|(?<!that )(?:you|project) (?:requires?|depends on)"
+_DEMAND = re.compile(rf"(?:{_BY_A_PACKAGE}|{_BY_THE_USER}) {_WANTED}")
 
 
 def installer_fault(facts: LogFacts, failure: Failure) -> Suspect | None:
@@ -121,16 +130,14 @@ def _why_no_build(facts: LogFacts, wanted: str) -> Finding | None:
     if not (framework and releases):
         return None
     target = Target(platform=facts.target.platform, cpu_only=True)
-    verdicts = []
+    results = []
     for build in facts.matrix.builds(framework):
         if build.version in releases:
-            verdicts.append(
-                list(evaluate(facts.matrix, Stack(builds=(build,), python=facts.version("python")), target))
-            )
-    if not (verdicts and all(verdicts)):
+            results.append(list(evaluate(facts.matrix, Stack(builds=(build,), python=facts.version("python")), target)))
+    if not (results and all(results)):
         return None
     # Where one build has the platform, the Python is what stands in the way.
-    objections = [findings[0] for findings in verdicts]
+    objections = [findings[0] for findings in results]
     return next((finding for finding in objections if finding.code == StackCode.PYTHON_UNSUPPORTED), objections[0])
 
 
@@ -159,15 +166,87 @@ def _suspect(facts: LogFacts, failure: Failure, wanted: str, finding: Finding) -
     name = requirement_name(wanted)
     finding, framework = replace(finding, evidence=(failure.evidence,)), _framework_of(facts, name)
     # What the framework itself brings needs no more than a whole environment.
-    if facts.framework and matches(name, facts.signatures.dialects[facts.framework].brings):
+    if facts.framework and matches(name, facts.signatures.framework_logs[facts.framework].brings):
         return Suspect(finding, facts.framework, ANY_ENVIRONMENT)
     if facts.matrix.framework_of(name) and not facts.installed(framework) and (series := _SERIES.search(wanted)):
         return Suspect(finding, framework, Remedy(releases=(SpecifierSet(f"=={series[1]}.*"),)))
     if framework:
-        return Suspect(finding, framework, companion_remedy(facts, facts.party_of_distribution(name)))
+        return Suspect(finding, framework, companion_remedy(facts, facts.package_on_the_index(name)))
     fix = f"Check the name and the version of {name}, and which Pythons and platforms it is built for."
     return Suspect(replace(finding, fix=fix), facts.framework, None)
 
 
 def _framework_of(facts: LogFacts, name: str) -> str:
-    return facts.party_of_distribution(name).framework
+    return facts.package_on_the_index(name).framework
+
+
+# Conflicts: who asks for what, and which pin must give way.
+
+
+@dataclass(frozen=True)
+class _Demand:
+    """One demand on a package."""
+
+    by: str  # Empty for the user.
+    version: str  # Of the package that demands it.
+    wanted: Requirement
+    evidence: Evidence
+
+    @property
+    def series(self) -> str:
+        return ".".join(re.findall(r"\d+", self.version)[:2])
+
+
+def conflict(facts: LogFacts, failure: Failure) -> Suspect:
+    demands = _demands_in(failure)
+    names = [demand.wanted.name for demand in demands]
+    contested = [demand for demand in demands if names.count(demand.wanted.name) > 1]
+    packages = list(dict.fromkeys(demand.wanted.name for demand in contested))
+    cause = f"No version of {listed(packages)} suits all that ask for it" if packages else "The requirements conflict"
+    message, fix = f"{cause}, so nothing was installed.", "Loosen one of the pins that the installer names."
+    evidence = in_order([demand.evidence for demand in contested]) or (failure.evidence,)
+    finding = Finding(StackCode.PACKAGE_CONFLICT, "error", message, fix, evidence)
+    for demand in contested:
+        if demand.by and (framework := facts.matrix.framework_of(demand.wanted.name)):
+            # A package asks for another release of the framework than the user does, and gets it.
+            remedy = Remedy(releases=(demand.wanted.specifier,), pip=(f"{demand.by}=={demand.version}",))
+            return Suspect(finding, framework, remedy)
+    for demand in contested:
+        others = [other for other in contested if other.by != demand.by]
+        if (framework := facts.matrix.framework_of(demand.by)) and _stands_alone(demand, others):
+            return Suspect(finding, framework, _past_the_frameworks_demand(facts, demand, others))
+    return Suspect(finding, facts.framework, None)
+
+
+def _stands_alone(own: _Demand, others: list[_Demand]) -> bool:
+    """Whether the others could agree without it. Of two frameworks, the one that sets an upper limit gives way."""
+    pairs = [
+        (one.wanted, other.wanted) for one, other in combinations(others, 2) if one.wanted.name == other.wanted.name
+    ]
+    agree = all(can_meet(one.specifier, other.specifier) for one, other in pairs)
+    sets_a_limit = any(not bound.operator.startswith((">", "!")) for bound in own.wanted.specifier)
+    return agree and (sets_a_limit or not any(other.by for other in others))
+
+
+def _past_the_frameworks_demand(facts: LogFacts, own: _Demand, others: list[_Demand]) -> Remedy:
+    """The framework moves to another series, so that what the others ask for can stay."""
+    beside = {framework: demand.series for demand in others if (framework := facts.matrix.framework_of(demand.by))}
+    pip = tuple(dict.fromkeys(str(demand.wanted) for demand in others))
+    return Remedy(releases=(SpecifierSet(f"!={own.series}.*"),), pip=pip, beside=tuple(beside.items()))
+
+
+def _demands_in(failure: Failure) -> list[_Demand]:
+    demands: dict[tuple[str, str], _Demand] = {}
+    text = failure.message.text
+    for match in _DEMAND.finditer(text):
+        try:
+            wanted = Requirement(requirement_name(match["name"]) + match["bounds"].replace(" and ", ","))
+        except InvalidRequirement:
+            continue  # conda's versions are not all pip's.
+        line = failure.first_line + text.count("\n", 0, match.start())
+        evidence = Evidence(failure.evidence.file, line, excerpt(text, match.start()))
+        by = requirement_name(match["by"] or "")
+        # An installer goes through many releases of one package, and the first is the one that it preferred.
+        key = (by, wanted.name if by else str(wanted))
+        demands.setdefault(key, _Demand(by, match["version"] or "", wanted, evidence))
+    return list(demands.values())

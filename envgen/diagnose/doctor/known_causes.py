@@ -10,13 +10,13 @@ from envgen.diagnose.doctor.failure import Failure
 from envgen.diagnose.doctor.log_facts import LogFacts
 from envgen.diagnose.doctor.log_scan import Hit, Hits, search
 from envgen.diagnose.doctor.remedy import Remedy, Suspect, companion_remedy, pip_command
-from envgen.diagnose.doctor.signatures import Cause, Party, Role, filled
+from envgen.diagnose.doctor.signatures import Cause, Package, Role, filled
 from envgen.model.codes import code_named
 from envgen.model.findings import Finding, Severity
 
 # A traceback quotes source code, whose messages may never have been raised.
 _QUOTED_SOURCE = re.compile(r"""^\W*\d+ {2,}\S|\braise \w+\(|^\W*f?["']""")
-_UNKNOWN_RAISER = Party("a package", Role.LIBRARY)
+_UNKNOWN_RAISER = Package("a package", Role.LIBRARY)
 
 
 def anywhere_in_the_log(facts: LogFacts) -> Iterator[Suspect]:
@@ -47,13 +47,13 @@ def _matching(facts: LogFacts, hits: Hits) -> Iterator[tuple[str, Cause, Hit]]:
                 yield framework, cause, hits[name][0]
 
 
-def _raiser(facts: LogFacts, failure: Failure, cause: Cause) -> Party:
+def _raiser(facts: LogFacts, failure: Failure, cause: Cause) -> Package:
     # By its folder, because a package that PYTHONPATH brings is in no site-packages.
     packages = [frame.package for frame in failure.frames if cause.inside not in PureWindowsPath(frame.path).parts]
-    return facts.signatures.party(packages[-1]) if packages else _UNKNOWN_RAISER
+    return facts.signatures.package_of(packages[-1]) if packages else _UNKNOWN_RAISER
 
 
-def _may_have_raised(facts: LogFacts, raiser: Party, framework: str, cause: Cause) -> bool:
+def _may_have_raised(facts: LogFacts, raiser: Package, framework: str, cause: Cause) -> bool:
     if not cause.raised_by:
         return True
     if raiser == _UNKNOWN_RAISER:
@@ -61,7 +61,7 @@ def _may_have_raised(facts: LogFacts, raiser: Party, framework: str, cause: Caus
     return raiser.role in cause.raised_by and framework in ("", raiser.framework)
 
 
-def _suspect(facts: LogFacts, framework: str, cause: Cause, hit: Hit, raiser: Party) -> Suspect:
+def _suspect(facts: LogFacts, framework: str, cause: Cause, hit: Hit, raiser: Package) -> Suspect:
     framework = framework or facts.framework
     fix, pip = cause.fix, cause.pip
     if cause.cap:

@@ -9,7 +9,7 @@ from packaging.version import Version
 
 from envgen.diagnose.doctor.failure import Failure, what_ended
 from envgen.diagnose.doctor.log_scan import Hit, Scan, search
-from envgen.diagnose.doctor.signatures import Party, Role, Signatures, version_key
+from envgen.diagnose.doctor.signatures import Package, Role, Signatures, version_key
 from envgen.facts import cards
 from envgen.facts.matrix import Matrix
 from envgen.model.build import Build
@@ -162,13 +162,13 @@ class LogFacts:
                 last_seen[hit.framework] = max(last_seen.get(hit.framework, 0), hit.last_line)
         failed = [framework for failure in self.failures for framework in self._frameworks_in(failure)]
         running = sorted(last_seen, key=last_seen.__getitem__, reverse=True)
-        installed = [name for name in self.signatures.dialects if self.installed(name)]
+        installed = [name for name in self.signatures.framework_logs if self.installed(name)]
         return list(dict.fromkeys(filter(None, [*failed, *running, *installed])))
 
     def _frameworks_in(self, failure: Failure) -> list[str]:
-        parties = [self.signatures.party(frame.package) for frame in reversed(failure.frames)]
+        packages = [self.signatures.package_of(frame.package) for frame in reversed(failure.frames)]
         # A half may serve another framework too, so it does not show its own.
-        in_frames = [party.framework for party in parties if party.role != Role.HALF]
+        in_frames = [package.framework for package in packages if package.role != Role.HALF]
         in_words = search([failure.message], self.signatures.patterns).values()
         return in_frames + [hit.framework for hits in in_words for hit in hits]
 
@@ -177,11 +177,11 @@ class LogFacts:
         """The one that the log is about. Empty where it shows none."""
         return next(iter(self.frameworks), "")
 
-    def party_of_distribution(self, name: str) -> Party:
-        """As `Signatures.party`, for a name that installers use."""
+    def package_on_the_index(self, name: str) -> Package:
+        """As `Signatures.package_of`, for a name that installers use."""
         if framework := self.matrix.framework_of(self.matrix.pip_name(name)):
-            return Party(name, Role.FRAMEWORK, framework)
-        return self.signatures.party(name.replace("-", "_"))
+            return Package(name, Role.FRAMEWORK, framework)
+        return self.signatures.package_of(name.replace("-", "_"))
 
     def title(self, framework: str) -> str:
         """Its name, where the log shows it."""
@@ -200,7 +200,7 @@ class LogFacts:
 
     def inferred_builds(self, framework: str) -> list[Build]:
         """The newest wheel of each series that opens the libraries that the log names, the newest first."""
-        if framework not in self.frameworks or not self.signatures.dialects[framework].version_settles_build:
+        if framework not in self.frameworks or not self.signatures.framework_logs[framework].version_settles_build:
             return []
         names = {name for name in (*self.opened, *self.missing) if not re.search(r"cudnn_|Lt|cudnn$", name)}
         compiled = self.cudnn("cudnn_compiled")
@@ -232,7 +232,7 @@ class LogFacts:
             "capability": next(iter(self.card[1]), None),
             "platform": self.platform or None,
             "driver": self.target.driver,
-            **{framework: self.series(framework) for framework in self.signatures.dialects},
+            **{framework: self.series(framework) for framework in self.signatures.framework_logs},
             "frameworks": self.frameworks,
             "opened": self.opened,
             "missing": self.missing,

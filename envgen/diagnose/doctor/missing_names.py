@@ -9,7 +9,7 @@ from envgen.diagnose.doctor.failure import Failure
 from envgen.diagnose.doctor.log_facts import LogFacts
 from envgen.diagnose.doctor.release_search import ReleaseSearch, newest_python_of
 from envgen.diagnose.doctor.remedy import ANY_ENVIRONMENT, Remedy, Suspect, companion_remedy, pip_command
-from envgen.diagnose.doctor.signatures import OldCode, Party, Role, filled
+from envgen.diagnose.doctor.signatures import OldCode, Package, Role, filled
 from envgen.facts import names
 from envgen.model.codes import Code, LogCode, StackCode, code_named
 from envgen.model.findings import Finding
@@ -46,9 +46,9 @@ _OF_THEIR_TIME = "For a project's packages as they were in its own time: envgen 
 def missing_name(facts: LogFacts, failure: Failure) -> Suspect | None:
     """None where the failure is of another kind, or the name may as well be a slip in the user's code."""
     packages = [frame.package for frame in failure.frames if not _IS_LOOKUP.search(frame.line)]
-    error, asker = failure.lines[0], facts.signatures.party(packages[-1] if packages else "")
+    error, asker = failure.lines[0], facts.signatures.package_of(packages[-1] if packages else "")
     if not failure.link and (passed_on := _PASSED_ON.search(failure.message.text)):
-        error, asker = f"ImportError: {passed_on['error']}", facts.signatures.party(passed_on["asker"])
+        error, asker = f"ImportError: {passed_on['error']}", facts.signatures.package_of(passed_on["asker"])
     dotted = _dotted_name(facts, error, "".join(frame.statement for frame in failure.frames[-2:]))
     if not dotted:
         return (
@@ -56,29 +56,29 @@ def missing_name(facts: LogFacts, failure: Failure) -> Suspect | None:
             or _missing_member(facts, failure, asker)
             or _unknown_argument(facts, failure)
         )
-    case = _Case(facts, failure, dotted, asker)
+    case = _MissingName(facts, failure, dotted, asker)
     if dotted == known_packages().module_of(dotted):
         return case.not_installed(error)
     name = names.look_up(dotted)
     if name and name.name == dotted and not case.is_in_the_logs_release(name):
         return case.by_the_table(name)
-    return case.by_the_index(error) or case.by_the_parties()
+    return case.by_the_index(error) or case.by_who_asked()
 
 
-def _demanded_version(facts: LogFacts, failure: Failure, error: str, asker: Party) -> Suspect | None:
+def _demanded_version(facts: LogFacts, failure: Failure, error: str, asker: Package) -> Suspect | None:
     """A library tests the version of another one itself, and names what it needs."""
     demand = _VERSION_DEMANDED.search(error)
     if not demand or asker.role != Role.LIBRARY or not re.search(r"requir|install|need", error):
         return None
     requirement = demand[1]
-    if facts.party_of_distribution(requirement.partition(">")[0]).framework:
+    if facts.package_on_the_index(requirement.partition(">")[0]).framework:
         return None  # pip alone would replace a build for the card.
     message = f"{asker} needs {requirement}, and found another version or none."
     finding = Finding(LogCode.PACKAGE_TOO_OLD, "error", message, pip_command(facts, requirement), (failure.evidence,))
     return Suspect(finding, facts.framework, Remedy(pip=(requirement,)))
 
 
-def _missing_member(facts: LogFacts, failure: Failure, asker: Party) -> Suspect | None:
+def _missing_member(facts: LogFacts, failure: Failure, asker: Package) -> Suspect | None:
     """Python does not say where a class is from. The innermost frame or its statement may."""
     error = _OF_A_CLASS.match(failure.lines[0])
     if not error or not failure.frames:
@@ -89,7 +89,7 @@ def _missing_member(facts: LogFacts, failure: Failure, asker: Party) -> Suspect 
     if frame.package and _IS_LOOKUP.search(frame.line):
         homes += [frame.package, frame.module]
     for home in homes:
-        if suspect := _Case(facts, failure, f"{home}.{member}", asker).by_the_index(failure.lines[0]):
+        if suspect := _MissingName(facts, failure, f"{home}.{member}", asker).by_the_index(failure.lines[0]):
             return suspect
     return None
 
@@ -101,7 +101,7 @@ def _unknown_argument(facts: LogFacts, failure: Failure) -> Suspect | None:
         return None
     for frame in reversed(failure.frames):
         call = re.search(rf"\b(\w+)\.(?:\w+\.)*{error['function']}\(", frame.statement)
-        asker, owner = facts.signatures.party(frame.package), facts.signatures.party(call[1] if call else "")
+        asker, owner = facts.signatures.package_of(frame.package), facts.signatures.package_of(call[1] if call else "")
         # What is handed on with ** may be the user's slip.
         if (
             owner.role == Role.FRAMEWORK
@@ -109,7 +109,7 @@ def _unknown_argument(facts: LogFacts, failure: Failure) -> Suspect | None:
             and "**" not in frame.statement
         ):
             dotted = f"{owner}.{error['function']}({error['name']}=...)"
-            return _Case(facts, failure, dotted, asker).by_the_parties()
+            return _MissingName(facts, failure, dotted, asker).by_who_asked()
     return None
 
 
@@ -121,8 +121,8 @@ def _dotted_name(facts: LogFacts, error: str, statement: str) -> str:
         return ""
     top, *rest = match["module"].split(".")
     dotted = ".".join(filter(None, [_SHORT_NAMES.get(top, top), *rest, match.groupdict().get("name")]))
-    for dialect in facts.signatures.dialects.values():
-        for pattern, public in dialect.renames.items():
+    for framework_log in facts.signatures.framework_logs.values():
+        for pattern, public in framework_log.renames.items():
             dotted = re.sub(pattern, public, dotted)
     return dotted
 
@@ -132,12 +132,12 @@ def _too_new(package: str) -> Code:
     return next((code for code in StackCode if code == f"{package}-too-new"), StackCode.PACKAGE_TOO_NEW)
 
 
-class _Case:
+class _MissingName:
     """One missing name, with the package that owns it and the one whose frame asked for it."""
 
-    def __init__(self, facts: LogFacts, failure: Failure, dotted: str, asker: Party) -> None:
+    def __init__(self, facts: LogFacts, failure: Failure, dotted: str, asker: Package) -> None:
         self.facts, self.failure, self.dotted, self.asker = facts, failure, dotted, asker
-        self.owner = facts.signatures.party(dotted.partition(".")[0])
+        self.owner = facts.signatures.package_of(dotted.partition(".")[0])
         self.framework = self.owner.framework or asker.framework or facts.framework
         self.uses = filled("{asker} uses {dotted}", asker=asker, dotted=dotted)
 
@@ -146,7 +146,7 @@ class _Case:
         # A framework may have several top-level modules.
         if self.asker.role == self.owner.role == Role.FRAMEWORK:
             return self.asker.framework == self.owner.framework
-        return self.asker.package == self.owner.package
+        return self.asker.module == self.owner.module
 
     def is_in_the_logs_release(self, name: names.Name) -> bool:
         """Then the release is not the cause."""
@@ -175,7 +175,7 @@ class _Case:
         """None where the releases on the index do not explain it."""
         if self.is_own_name and self.asker.role != Role.USER:
             return None
-        found = ReleaseSearch(self.facts, self.failure, error).locate(self.dotted, self.asker.package)
+        found = ReleaseSearch(self.facts, self.failure, error).locate(self.dotted, self.asker.module)
         if not found:
             return None
         package, requirement = found.versions.package, found.requirement
@@ -233,8 +233,8 @@ class _Case:
         return self._suspect(code, message, "", Remedy(pip=pip))
 
     def _of_a_framework(self, name: names.Name, message: str) -> Suspect:
-        asker, dialect = self.asker, self.facts.signatures.dialects[self.framework]
-        remedy, old = Remedy(releases=name.ranges), dialect.old_code
+        asker, framework_log = self.asker, self.facts.signatures.framework_logs[self.framework]
+        remedy, old = Remedy(releases=name.ranges), framework_log.old_code
         if asker.role == Role.HALF:
             return self._suspect(self._code_of_half(asker), message, "", companion_remedy(self.facts, asker))
         if self.is_own_name:
@@ -246,8 +246,8 @@ class _Case:
         code, fix = self._code_by_asker(self._is_gone(name, name.ranges[-1])), ""
         if asker.role != Role.USER:
             fix = f"Install the release of {asker} that was made for your {self.framework}, or keep it and use:"
-        elif (part := self.dotted.split(".")[1]) in dialect.halves:
-            code = code_named(dialect.halves[part])
+        elif (part := self.dotted.split(".")[1]) in framework_log.halves:
+            code = code_named(framework_log.halves[part])
         return self._suspect(code, message, fix, remedy)
 
     def _old_code(self, old: OldCode, message: str, on_the_old_release: Remedy) -> Suspect:
@@ -257,7 +257,7 @@ class _Case:
         message += f" With --{old.switch}, such code runs unedited on later releases."
         return self._suspect(code_named(old.code), message, "", Remedy(switch=old.switch))
 
-    def by_the_parties(self) -> Suspect | None:
+    def by_who_asked(self) -> Suspect | None:
         """Nothing says when the name came or went. A released package still did not misspell it."""
         owner, asker = self.owner, self.asker
         if asker.role == Role.USER:
@@ -271,7 +271,7 @@ class _Case:
                 return self._suspect(LogCode.UNDETERMINED, message, "", ANY_ENVIRONMENT)
             return self._suspect(LogCode.UNDETERMINED, message, _OF_THEIR_TIME, None)
         message += " The two were made for different releases."
-        half = next((party for party in (owner, asker) if party.role == Role.HALF), None)
+        half = next((package for package in (owner, asker) if package.role == Role.HALF), None)
         code = self._code_of_half(half) if half and asker.role != Role.COMPANION else StackCode.COMPANION_MISMATCH
         remedy = companion_remedy(self.facts, asker)
         if remedy.pip or asker.role in (Role.FRAMEWORK, Role.HALF):
@@ -293,8 +293,8 @@ class _Case:
             return StackCode.COMPANION_MISMATCH
         return LogCode.FRAMEWORK_TOO_NEW if is_gone else LogCode.FRAMEWORK_TOO_OLD
 
-    def _code_of_half(self, half: Party) -> Code:
-        return code_named(self.facts.signatures.dialects[half.framework].halves[half.package])
+    def _code_of_half(self, half: Package) -> Code:
+        return code_named(self.facts.signatures.framework_logs[half.framework].halves[half.module])
 
     def _suspect(self, code: Code, message: str, fix: str, remedy: Remedy | None) -> Suspect:
         return Suspect(Finding(code, "error", message, fix, (self.failure.evidence,)), self.framework, remedy)

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from envgen.diagnose.doctor.failure import Failure, package_of
 from envgen.diagnose.doctor.log_facts import LogFacts, is_cuda_library
 from envgen.diagnose.doctor.remedy import Suspect, companion_remedy
-from envgen.diagnose.doctor.signatures import Party, Role
+from envgen.diagnose.doctor.signatures import Package, Role
 from envgen.model.codes import LogCode, StackCode
 from envgen.model.findings import Finding
 
@@ -28,10 +28,10 @@ def native_fault(facts: LogFacts, failure: Failure) -> Suspect | None:
     if undefined := _UNDEFINED.search(text):
         return _undefined_symbol(facts, failure, undefined)
     packages = [frame.package for frame in failure.frames if not _IS_LOADER.search(frame.line)]
-    asker = facts.signatures.party(packages[-1] if packages else "")
+    asker = facts.signatures.package_of(packages[-1] if packages else "")
     library = unopened["library"] if (unopened := _NOT_OPENED.search(text)) else ""
     if asker.role != Role.FRAMEWORK and (owner := _framework_of(facts, library)):
-        asker = asker if asker.package else Party("An extension", Role.LIBRARY)
+        asker = asker if asker.module else Package("An extension", Role.LIBRARY)
         return _built_for_another(facts, failure, asker, owner, f"it opens {library}, which this one lacks")
     if asker.role not in (Role.COMPANION, Role.LIBRARY):
         return None
@@ -51,10 +51,10 @@ def _other_cuda(facts: LogFacts, library: str) -> str:
 
 def _undefined_symbol(facts: LogFacts, failure: Failure, undefined: re.Match[str]) -> Suspect | None:
     file, symbol = PurePosixPath(undefined["file"]).name, undefined["symbol"]
-    asker = facts.signatures.party(package_of(undefined["file"]))
+    asker = facts.signatures.package_of(package_of(undefined["file"]))
     owner = _framework_of(facts, symbol)
     if owner and asker.role != Role.FRAMEWORK:
-        asker = asker if asker.package else Party(file.partition(".")[0], Role.LIBRARY)
+        asker = asker if asker.module else Package(file.partition(".")[0], Role.LIBRARY)
         sign = f"{file} needs a symbol that this one lacks"
         if "__cxx11" in symbol or re.search(r"E(RK)?Ss\b|ESs", symbol):  # It takes a C++ string, which has two forms.
             sign += ". It may be for the same version with the other C++ ABI"
@@ -74,7 +74,7 @@ def _undefined_symbol(facts: LogFacts, failure: Failure, undefined: re.Match[str
     return Suspect(finding, asker.framework or facts.framework)
 
 
-def _built_for_another(facts: LogFacts, failure: Failure, asker: Party, framework: str, sign: str) -> Suspect:
+def _built_for_another(facts: LogFacts, failure: Failure, asker: Package, framework: str, sign: str) -> Suspect:
     title = facts.matrix.frameworks[framework].title if framework else "the framework"
     message = f"{asker} was compiled for another build of {title} than the one that is installed: {sign}."
     remedy = companion_remedy(facts, asker)
@@ -94,7 +94,7 @@ def _built_for_another(facts: LogFacts, failure: Failure, asker: Party, framewor
 
 
 def _framework_of(facts: LogFacts, symbol_or_library: str) -> str:
-    for framework, dialect in facts.signatures.dialects.items():
-        if re.search(dialect.symbols, symbol_or_library):
+    for framework, framework_log in facts.signatures.framework_logs.items():
+        if re.search(framework_log.symbols, symbol_or_library):
             return framework
     return ""

@@ -1,4 +1,4 @@
-"""A suspected cause, and the `envgen make` that mends it. Each command is one that the resolver has accepted."""
+"""A suspected cause, and the `envgen make` that fixes it. Each command is one that the resolver has accepted."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envgen.diagnose.doctor.log_facts import LogFacts
-from envgen.diagnose.doctor.signatures import Party
+from envgen.diagnose.doctor.signatures import Package
 from envgen.facts.cards import NO_CARD
 from envgen.facts.companions import companion_names
 from envgen.model.codes import StackCode
@@ -37,11 +37,11 @@ ANY_ENVIRONMENT = Remedy()
 
 @dataclass(frozen=True)
 class Suspect:
-    """A fault that may be the cause, the framework that it concerns, and what would mend it."""
+    """A fault that may be the cause, the framework that it concerns, and what would fix it."""
 
     finding: Finding
     framework: str
-    remedy: Remedy | None = ANY_ENVIRONMENT  # None where no environment mends it.
+    remedy: Remedy | None = ANY_ENVIRONMENT  # None where no environment fixes it.
 
 
 def pip_command(facts: LogFacts, requirement: str) -> str:
@@ -52,10 +52,10 @@ def pip_command(facts: LogFacts, requirement: str) -> str:
     return command_line("python", "-m", "pip", "install", requirement)
 
 
-def companion_remedy(facts: LogFacts, party: Party) -> Remedy:
+def companion_remedy(facts: LogFacts, package: Package) -> Remedy:
     """envgen chooses the release of a companion that it knows. Of another it can only bring the framework."""
-    distribution = requirement_name(party.package)
-    if party.framework and distribution in companion_names(facts.matrix, party.framework):
+    distribution = requirement_name(package.module)
+    if package.framework and distribution in companion_names(facts.matrix, package.framework):
         return Remedy(pip=(distribution,))
     return ANY_ENVIRONMENT
 

@@ -89,7 +89,7 @@ class _Lines:
 
 
 @table
-class Dialect(_Lines):
+class FrameworkLog(_Lines):
     """One framework's log.toml."""
 
     modules: tuple[str, ...]
@@ -115,26 +115,26 @@ class Common(_Lines):
 
 
 @dataclass(frozen=True)
-class Party:
+class Package:
     """A package that a failure involves."""
 
-    package: str  # As it is imported. Empty for the user's code.
+    module: str  # Its top module. Empty for the user's code.
     role: Role
     framework: str = ""
 
     def __str__(self) -> str:
-        return self.package or "your code"
+        return self.module or "your code"
 
 
 @dataclass(frozen=True)
 class Signatures:
     common: Common
-    dialects: dict[str, Dialect]  # By framework.
+    framework_logs: dict[str, FrameworkLog]  # By framework.
 
     @functools.cached_property
     def tables(self) -> dict[str, _Lines]:
         """A framework's own before the common ones, which belong to none."""
-        return {**self.dialects, "": self.common}
+        return {**self.framework_logs, "": self.common}
 
     @functools.cached_property
     def patterns(self) -> list[Pattern]:
@@ -155,15 +155,15 @@ class Signatures:
             patterns += [Pattern(version_key(name), _version_pattern(name)) for name in lines.packages]
         return patterns
 
-    def party(self, package: str) -> Party:
-        for framework, dialect in self.dialects.items():
-            if package in dialect.modules:
-                return Party(package, Role.FRAMEWORK, framework)
-            if package in dialect.halves:
-                return Party(package, Role.HALF, framework)
-            if matches(package, dialect.companions):
-                return Party(package, Role.COMPANION, framework)
-        return Party(package, Role.LIBRARY if package else Role.USER)
+    def package_of(self, package: str) -> Package:
+        for framework, framework_log in self.framework_logs.items():
+            if package in framework_log.modules:
+                return Package(package, Role.FRAMEWORK, framework)
+            if package in framework_log.halves:
+                return Package(package, Role.HALF, framework)
+            if matches(package, framework_log.companions):
+                return Package(package, Role.COMPANION, framework)
+        return Package(package, Role.LIBRARY if package else Role.USER)
 
     def codes_of(self, stages_or_codes: tuple[str, ...]) -> list[str]:
         return [code for name in stages_or_codes for code in self.common.stages.get(name, (name,))]
@@ -191,8 +191,8 @@ def _version_pattern(package: str) -> str:
 @functools.cache
 def load_signatures() -> Signatures:
     folder = Path(frameworks.__file__).parent
-    dialects = {name: convert(_read(folder / name / "log.toml"), Dialect) for name in frameworks.FRAMEWORKS}
-    return Signatures(convert(_read(Path(__file__).with_suffix(".toml")), Common), dialects)
+    framework_logs = {name: convert(_read(folder / name / "log.toml"), FrameworkLog) for name in frameworks.FRAMEWORKS}
+    return Signatures(convert(_read(Path(__file__).with_suffix(".toml")), Common), framework_logs)
 
 
 def _read(path: Path) -> object:

@@ -21,9 +21,9 @@ from envgen.model.versions import is_conda_gpu_build, starts_with
 def against_the_rules(facts: LogFacts) -> Iterator[Suspect]:
     """What the rules say of every stack that could have written the log."""
     for framework in facts.frameworks or [""]:
-        verdicts = [list(evaluate(facts.matrix, stack, target)) for stack, target in _readings(facts, framework)]
-        for finding in verdicts[0]:
-            if all(_has_its_like(finding, others) for others in verdicts):
+        results = [list(evaluate(facts.matrix, stack, target)) for stack, target in _readings(facts, framework)]
+        for finding in results[0]:
+            if all(_has_its_like(finding, others) for others in results):
                 yield Suspect(replace(finding, evidence=_evidence(facts, framework, finding)), framework)
         if framework and _is_cpu_build(facts, framework) and not facts.target.cpu_only:
             title = facts.title(framework)
@@ -38,7 +38,7 @@ def possible_builds(facts: LogFacts, framework: str) -> list[Build]:
     builds = [build for build in facts.stated_builds(framework) if build.gpu]
     if not version or facts.series(framework) != [f"{version.major}.{version.minor}"]:
         return []
-    if facts.signatures.dialects[framework].version_settles_build:
+    if facts.signatures.framework_logs[framework].version_settles_build:
         return [build for build in builds if build.source == Source.PYPI and not version.local]
     cuda = _built_with(facts, framework)
     return [build for build in builds if cuda and build.gpu and starts_with(build.gpu.cuda, cuda)]
@@ -74,7 +74,7 @@ def _packages(facts: LogFacts) -> dict[str, str]:
     packages = {}
     for lines in facts.signatures.tables.values():
         for name in lines.packages:
-            if (version := facts.installed(name)) and name not in facts.signatures.dialects:
+            if (version := facts.installed(name)) and name not in facts.signatures.framework_logs:
                 packages[name] = f"=={version}"
     return packages
 

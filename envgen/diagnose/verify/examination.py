@@ -7,9 +7,9 @@ from pathlib import Path
 from packaging.version import Version
 
 from envgen.diagnose.verify.builds import Installed, build_of, installed_frameworks, packaged_version
+from envgen.diagnose.verify.context import Context
 from envgen.diagnose.verify.environment import Environment
 from envgen.diagnose.verify.probing import ProbeRun, Step
-from envgen.diagnose.verify.subject import Subject
 from envgen.facts.matrix import Matrix
 from envgen.frameworks import FRAMEWORKS
 from envgen.model.build import Build
@@ -44,9 +44,9 @@ class Examined:
 
 
 class Examiner:
-    def __init__(self, subject: Subject) -> None:
-        self.subject = subject
-        self.matrix, self.environment, self.target = subject.matrix, subject.environment, subject.target
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.matrix, self.environment, self.target = context.matrix, context.environment, context.target
 
     def examine_all(self) -> list[Examined]:
         """Each is imported after all the others, for that is when it can get their libraries and not its own."""
@@ -63,7 +63,7 @@ class Examiner:
 
     def _asked_for_the_cpu(self) -> set[str | None]:
         """Such as --pip tensorflow-cpu, which loads the data for a framework on the card."""
-        request = self.subject.made_with
+        request = self.context.made_with
         if not request or self.target.cpu_only:
             return set()
         own = [extra for extra in extras_of(request) if is_users_own_build(self.matrix, extra)]
@@ -74,7 +74,7 @@ class Examiner:
         framework = FRAMEWORKS[installed.framework]
         by_default = framework.compiles_by_default(self.matrix, installed.version)
         # For the CPU, an optional compiler may need a C++ compiler, which nobody should miss.
-        is_compiled = by_default or self.subject.device == "gpu"
+        is_compiled = by_default or self.context.device == "gpu"
         settings = {
             "framework": installed.framework,
             "libraries": self._library_names(expected),
@@ -82,11 +82,11 @@ class Examiner:
                 other.framework: self._library_names(build_of(self.matrix, self.environment, other, {}, self.target))
                 for other in others
             },
-            "device": self.subject.device,
-            "mixed": bool(self.subject.tensor_cores),
+            "device": self.context.device,
+            "mixed": bool(self.context.tensor_cores),
             "compile": is_compiled,
         }
-        run = self.subject.probe.run("framework", settings, installed.title)
+        run = self.context.probe.run("framework", settings, installed.title)
         return Examined(
             installed=installed,
             build=build_of(self.matrix, self.environment, installed, run.steps.get("load", {}), self.target),

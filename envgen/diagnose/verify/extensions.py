@@ -7,10 +7,10 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from envgen.diagnose.verify.context import Context
 from envgen.diagnose.verify.environment import Environment, is_library
 from envgen.diagnose.verify.fatbin import Fatbin, fatbins_in
-from envgen.diagnose.verify.subject import Subject
-from envgen.diagnose.verify.verdicts import Verdict, not_run
+from envgen.diagnose.verify.results import CheckResult, not_run
 from envgen.facts.matrix import Matrix
 from envgen.model.codes import VerifyCode
 from envgen.model.findings import Finding, Severity, errors_in
@@ -25,13 +25,13 @@ _OF_NVIDIA = re.compile(r"(lib)?(cublas|cudnn|cufft|cupti|curand|cusolver|cuspar
 _FOR_ONE_CUDA = re.compile(r"cuda\d{3}")
 
 
-def judge_extensions(subject: Subject, cuda: Version | None) -> Verdict | None:
+def judge_extensions(context: Context, cuda: Version | None) -> CheckResult | None:
     """None where no package has CUDA code, or none needs any. `cuda` is the environment's."""
-    if subject.target.cpu_only:
+    if context.target.cpu_only:
         return None
-    matrix, cards = subject.matrix, subject.target.capabilities
-    packages = _with_cuda_code([*_packages(matrix, subject.environment), *_built_in(subject.project)], cuda)
-    unfit = [name for name in _expected_to_have_cuda_code(subject.environment) if name not in packages]
+    matrix, cards = context.matrix, context.target.capabilities
+    packages = _with_cuda_code([*_packages(matrix, context.environment), *_built_in(context.project)], cuda)
+    unfit = [name for name in _expected_to_have_cuda_code(context.environment) if name not in packages]
     if not packages and not unfit:
         return None
     if not cards:
@@ -50,7 +50,7 @@ def judge_extensions(subject: Subject, cuda: Version | None) -> Verdict | None:
         details.append(f"native code in {listed(fit)}")
     if unfit:
         details.append(f"native code lacking in {listed(unfit)}")
-    return Verdict("; ".join(details), findings)
+    return CheckResult("; ".join(details), findings)
 
 
 def _expected_to_have_cuda_code(environment: Environment) -> Iterator[str]:

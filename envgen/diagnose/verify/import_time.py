@@ -107,7 +107,7 @@ def imports_in(outline: Outline) -> Iterator[Import]:
 
 
 def fatal_imports(outline: Outline, failure_of: FailureOf) -> list[Import]:
-    """Those that the file cannot get past: the first, and those that would follow once that is mended."""
+    """Those that the file cannot get past: the first, and those that would follow once that is fixed."""
     fatal = []
     for step in outline:
         if isinstance(step, Import) and failure_of(step):

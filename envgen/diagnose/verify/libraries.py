@@ -8,7 +8,7 @@ from pathlib import Path
 
 from envgen.diagnose.verify.environment import Environment, is_library
 from envgen.diagnose.verify.probing import Step
-from envgen.diagnose.verify.verdicts import Verdict
+from envgen.diagnose.verify.results import CheckResult
 from envgen.model.codes import StackCode, VerifyCode
 from envgen.model.findings import Finding
 from envgen.model.text import listed
@@ -17,16 +17,16 @@ from envgen.model.text import listed
 _KEPT_SINGLE = re.compile(r"(?:lib)?(cudnn|cublas|cufft|curand|cusolver|cusparse(?!Lt))")
 
 
-def judge_libraries(title: str, step: Step, environment: Environment) -> Verdict:
+def judge_libraries(title: str, step: Step, environment: Environment) -> CheckResult:
     loaded: dict[str, Step] = step["libraries"]
     missing = {name: environment.libraries_like(name) for name, library in loaded.items() if "error" in library}
     findings = [*_renamed(loaded), *_why_missing(title, missing), *_copies(title, step["mapped"])]
     if not loaded:
-        return Verdict("it imports, and opens none that envgen knows by name", findings)
+        return CheckResult("it imports, and opens none that envgen knows by name", findings)
     detail = f"{len(loaded) - len(missing)} of {len(loaded)} load"
     if folders := _folders([library["path"] for library in loaded.values() if "path" in library]):
         detail += f", from {listed(folders)}"
-    return Verdict(detail, findings)
+    return CheckResult(detail, findings)
 
 
 def _folders(paths: list[str]) -> list[str]:

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from envgen.diagnose.verify.advice import Advice, lacking_name
-from envgen.diagnose.verify.lookups import Lookups
+from envgen.diagnose.verify.probe_imports import ProbeImports
 from envgen.diagnose.verify.probing import Step
 from envgen.model.codes import VerifyCode
 from envgen.model.findings import Evidence, Finding, Severity
 from envgen.model.text import first_of, shortened
+from envgen.sources.bounds import bounds_of_steps
+from envgen.sources.code import Code
 from envgen.sources.known import known_packages, standard_library
 
 SHOWN_PLACES = 8
@@ -27,14 +29,14 @@ class Miss:
     is_own: bool = False
 
 
-def findings_for(advice: Advice, misses: list[Miss], lookups: Lookups) -> Iterator[Finding]:
+def findings_for(advice: Advice, misses: list[Miss], tried: ProbeImports) -> Iterator[Finding]:
     errors = [miss for miss in misses if miss.severity == "error"]
     by_module: dict[str, list[Miss]] = defaultdict(list)
     for miss in errors:
         if not miss.is_own:
             by_module[known_packages().module_of(miss.name)].append(miss)
     for module, its in by_module.items():
-        if failure := lookups.failure_of_module(module):
+        if failure := tried.failure_of_module(module):
             yield _whole_module(advice, module, failure, its)
         else:
             yield from _names_in(advice, module, its)
@@ -43,8 +45,8 @@ def findings_for(advice: Advice, misses: list[Miss], lookups: Lookups) -> Iterat
         fix = "If a step of the project's README builds, generates or fetches that, take the step first."
         yield Finding(VerifyCode.OWN_MODULE_MISSING, "error", message, fix, _places(own))
     if command := advice.all_at_once():
-        yield Finding(VerifyCode.ALL_CHANGES, "note", "This takes all the packages that are named above.", command)
-    yield from _guarded(misses, {miss.name for miss in errors}, set(filter(lookups.failure_of_module, by_module)))
+        yield Finding(VerifyCode.ALL_CHANGES, "note", "This command applies all the fixes above.", command)
+    yield from _guarded(misses, {miss.name for miss in errors}, set(filter(tried.failure_of_module, by_module)))
 
 
 def _whole_module(advice: Advice, module: str, failure: Step, misses: list[Miss]) -> Finding:
@@ -55,7 +57,7 @@ def _whole_module(advice: Advice, module: str, failure: Step, misses: list[Miss]
         message = f"The project imports {module}, which is not installed."
         return Finding(VerifyCode.MODULE_MISSING, "error", message, advice.to_install(module), places)
     message = f"{advice.release_of(module)} is installed, and fails to import: {error_of(failure)}"
-    return Finding(VerifyCode.MODULE_BROKEN, "error", message, advice.to_mend(module, failure), places)
+    return Finding(VerifyCode.MODULE_BROKEN, "error", message, advice.to_fix(module, failure), places)
 
 
 def _names_in(advice: Advice, module: str, misses: list[Miss]) -> Iterator[Finding]:
@@ -72,11 +74,11 @@ def _names_in(advice: Advice, module: str, misses: list[Miss]) -> Iterator[Findi
         yield Finding(VerifyCode.NAME_MISSING, "error", message, fix, _places(its))
     for error, its in broken.items():
         message = f"{_names(its)} of {advice.release_of(module)} cannot be loaded: {error}"
-        yield Finding(VerifyCode.MODULE_BROKEN, "error", message, advice.to_mend(module, its[0].failure), _places(its))
+        yield Finding(VerifyCode.MODULE_BROKEN, "error", message, advice.to_fix(module, its[0].failure), _places(its))
 
 
 def _is_absent(miss: Miss) -> bool:
-    """As against a name that is there, and fails for want of something else."""
+    """As against a name that is there, and fails because it lacks something else."""
     if absent := miss.failure.get("absent_module"):
         return f"{miss.name}.".startswith(f"{absent}.")
     lacking = lacking_name(miss.failure)
@@ -114,3 +116,27 @@ def _places(misses: list[Miss]) -> tuple[Evidence, ...]:
 
 def error_of(failure: Step) -> str:
     return shortened(" ".join(failure["error"].split()), SHOWN_ERROR)
+
+
+# Simulations. gym imports a simulator only when it makes one and takes a step.
+
+
+def unmade_simulations(code: Code, tried: ProbeImports, advice: Advice) -> Iterator[Finding]:
+    """Those that have one remedy are told together."""
+    failures = tried.failed_simulations(code.gyms, list(code.simulations))
+    by_fix: dict[str, list[str]] = defaultdict(list)
+    for name, failure in failures.items():
+        by_fix[advice.to_simulate(name, failure)].append(name)
+    for fix, names in by_fix.items():
+        message = f"The project names {first_of(names)}, which gym cannot run: {error_of(failures[names[0]])}"
+        places = tuple(code.simulations[name] for name in names[:SHOWN_PLACES])
+        yield Finding(VerifyCode.SIMULATION_MISSING, "error", message, fix, places)
+
+
+def longer_steps(code: Code, advice: Advice) -> Iterator[Finding]:
+    for bound in bounds_of_steps(code):
+        installed = advice.context.environment.by_name.get(bound.requirement.name)
+        if installed and installed.version and installed.version not in bound.requirement.specifier:
+            message = f"The project needs {bound.requirement} for {bound.cause}, and has {installed}."
+            fix = advice.adding("pip", str(bound.requirement))
+            yield Finding(VerifyCode.SIMULATION_MISSING, "error", message, fix, (bound.line,))

@@ -7,16 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from envgen.diagnose.verify.advice import Advice
+from envgen.diagnose.verify.context import Context
 from envgen.diagnose.verify.import_time import Import, Outline, fatal_imports, imports_in, outline_of
-from envgen.diagnose.verify.lookups import Lookups
-from envgen.diagnose.verify.missing import Miss, findings_for
-from envgen.diagnose.verify.own_code import OwnCode
-from envgen.diagnose.verify.own_package import uninstalled_packages
+from envgen.diagnose.verify.missing import Miss, findings_for, longer_steps, unmade_simulations
+from envgen.diagnose.verify.own_code import OwnCode, uninstalled_packages
+from envgen.diagnose.verify.probe_imports import ProbeImports
 from envgen.diagnose.verify.probing import Step
-from envgen.diagnose.verify.simulations import longer_steps, unmade_simulations
-from envgen.diagnose.verify.subject import Subject
+from envgen.diagnose.verify.results import CheckResult, faulty
 from envgen.diagnose.verify.submodules import TopLevel, lines_that_run, not_imported
-from envgen.diagnose.verify.verdicts import Verdict, faulty
 from envgen.model.codes import SourceCode, VerifyCode
 from envgen.model.findings import Evidence, Finding, Severity, errors_in
 from envgen.sources.code import Use, read_code
@@ -29,32 +27,32 @@ _OF_ONE_SYSTEM = ("ctypes", "msvcrt", "os", "signal", "socket", "subprocess", "s
 _NOT_IN_THE_PROJECT: Step = {"error": "", "kinds": ["ModuleNotFoundError", "ImportError", "Exception", "BaseException"]}
 
 
-def judge_names(subject: Subject, project: Path) -> Verdict:
+def judge_names(context: Context, project: Path) -> CheckResult:
     root, tree = _files_of(project)
     if not tree.code:
         return faulty("no code", SourceCode.BAD_FILE, f"{project} holds no Python code, so nothing was looked up.")
-    lookups = Lookups(subject.probe)
+    tried = ProbeImports(context.probe)
     imports = _ImportsAtTheTop(OwnCode(root, tree))
-    code = read_code(subject.matrix, root, tree, with_standard_library=True)
+    code = read_code(context.matrix, root, tree, with_standard_library=True)
     for item in imports.of_others:
-        lookups.add_import(item)
+        tried.add_import(item)
     for use in code.uses:
-        lookups.add_use(use)
-    lookups.run([path for path in tree.code if path.suffix == ".py"])
+        tried.add_use(use)
+    tried.run([path for path in tree.code if path.suffix == ".py"])
 
-    misses = [*imports.misses(lookups), *_misses_among(code.uses, lookups)]
+    misses = [*imports.misses(tried), *_misses_among(code.uses, tried)]
     # A file that does not compile is told of once. What Python 2 imports would only add noise.
-    misses = [miss for miss in misses if miss.evidence.file not in lookups.syntax_errors]
-    advice = Advice(subject, project)
-    findings = [*_uncompiled(subject, lookups.syntax_errors), *unmade_simulations(code, lookups, advice)]
+    misses = [miss for miss in misses if miss.evidence.file not in tried.syntax_errors]
+    advice = Advice(context, project)
+    findings = [*_uncompiled(context, tried.syntax_errors), *unmade_simulations(code, tried, advice)]
     findings += longer_steps(code, advice)
-    findings += findings_for(advice, misses, lookups)
-    findings += uninstalled_packages(subject.probe, imports.own, imports.of_its_own)
-    found = [use for use in code.uses if not lookups.failure_of_use(use)]
-    findings += not_imported(subject.probe, found, imports.files, set(imports.of_others))
-    findings += _unread(code.findings, lookups.syntax_errors)
-    detail = f"{lookups.count} looked up for {len(tree.code)} file{'s' * (len(tree.code) > 1)}"
-    return Verdict(detail if errors_in(findings) else f"{detail}, and none that it needs is missing", findings)
+    findings += findings_for(advice, misses, tried)
+    findings += uninstalled_packages(context.probe, imports.own, imports.of_its_own)
+    found = [use for use in code.uses if not tried.failure_of_use(use)]
+    findings += not_imported(context.probe, found, imports.files, set(imports.of_others))
+    findings += _unread(code.findings, tried.syntax_errors)
+    detail = f"{tried.count} looked up for {len(tree.code)} file{'s' * (len(tree.code) > 1)}"
+    return CheckResult(detail if errors_in(findings) else f"{detail}, and none that it needs is missing", findings)
 
 
 def _files_of(project: Path) -> tuple[Path, Tree]:
@@ -102,13 +100,13 @@ class _ImportsAtTheTop:
         else:
             self.not_in_the_project.add(item)
 
-    def misses(self, lookups: Lookups) -> Iterator[Miss]:
+    def misses(self, tried: ProbeImports) -> Iterator[Miss]:
         of_others = set(self.of_others)
 
         def failure_of(item: Import) -> Step | None:
             if item in self.not_in_the_project:
                 return _NOT_IN_THE_PROJECT
-            return lookups.failure_of_import(item) if item in of_others else None
+            return tried.failure_of_import(item) if item in of_others else None
 
         for outline in self.outlines:
             fatal = fatal_imports(outline, failure_of)
@@ -118,29 +116,29 @@ class _ImportsAtTheTop:
                     yield Miss(item.dotted, item.evidence, failure, severity, is_own=item not in of_others)
 
 
-def _misses_among(uses: list[Use], lookups: Lookups) -> Iterator[Miss]:
+def _misses_among(uses: list[Use], tried: ProbeImports) -> Iterator[Miss]:
     """All other imports, as in functions and notebooks, and all attributes."""
     for use in uses:
-        failure = lookups.failure_of_use(use)
+        failure = tried.failure_of_use(use)
         if not failure:
             continue
         severity: Severity = "error"
         if use.guarded or use.module in _OF_ONE_SYSTEM:
-            is_optional = use.is_import or use.module in standard_library() or lookups.failure_of_module(use.module)
+            is_optional = use.is_import or use.module in standard_library() or tried.failure_of_module(use.module)
             severity = "note" if is_optional else "warning"
         for evidence in use.evidence:
             yield Miss(use.name, evidence, failure, severity)
 
 
-def _uncompiled(subject: Subject, errors: dict[str, Step]) -> Iterator[Finding]:
+def _uncompiled(context: Context, errors: dict[str, Step]) -> Iterator[Finding]:
     by_cause: dict[bool, list[Evidence]] = defaultdict(list)
     for file, error in errors.items():
         by_cause[_is_python_3(Path(file))].append(Evidence(file, error["line"], error["error"]))
     for is_python_3, places in by_cause.items():
-        message = f"Python {subject.environment.python} cannot compile {len(places)} of the project's files."
+        message = f"Python {context.environment.python} cannot compile {len(places)} of the project's files."
         fix = "They need a later Python: add --python VERSION to `envgen make`."
         if not is_python_3:
-            fix = "They hold Python 2, or a mistake. Convert or mend them, or delete them if nothing needs them."
+            fix = "They hold Python 2, or a mistake. Convert or fix them, or delete them if nothing needs them."
         yield Finding(VerifyCode.SYNTAX_UNSUPPORTED, "error", message, fix, tuple(places[:10]))
 
 

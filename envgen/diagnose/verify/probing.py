@@ -67,8 +67,8 @@ class Probe:
     project: Path | None = None  # A directory from which nothing may be imported.
     progress: Callable[[str], None] = lambda text: None
 
-    def run(self, task: str, settings: Mapping[str, object], subject: str = "") -> ProbeRun:
-        """runtime/probe.py has the tasks. `subject` starts each line of progress."""
+    def run(self, task: str, settings: Mapping[str, object], context: str = "") -> ProbeRun:
+        """runtime/probe.py has the tasks. `context` starts each line of progress."""
         variables = self.variables | TASK_VARIABLES.get(task, {})
         # Its directory is an empty one, for what some packages write when they are imported.
         with tempfile.TemporaryDirectory(prefix="envgen-", ignore_cleanup_errors=True) as scratch:
@@ -80,7 +80,7 @@ class Probe:
                 log.open("wb") as output,
                 started(command, env=variables, cwd=Path(scratch), stdout=output) as child,
             ):
-                steps = self._watch(child, results, subject)
+                steps = self._watch(child, results, context)
             with log.open("rb") as written:
                 return ProbeRun(steps, written.read(LOG_BYTES).decode(errors="replace"))
 
@@ -119,7 +119,7 @@ class Probe:
         kept = [folder for folder in folders if not (self.project and folder.is_relative_to(self.project))]
         return os.pathsep.join(map(str, kept))
 
-    def _watch(self, child: Child, results: Path, subject: str) -> dict[str, Step]:
+    def _watch(self, child: Child, results: Path, context: str) -> dict[str, Step]:
         steps: dict[str, Step] = {}
         running, since, beats, read = "start", time.monotonic(), 0, 0
         while True:
@@ -132,7 +132,7 @@ class Probe:
                     continue
                 running, since, beats = record["step"], time.monotonic(), 0
                 if doing := _DOING.get(_kind(running)):
-                    self.progress(f"{subject}: {doing}" if subject else doing)
+                    self.progress(f"{context}: {doing}" if context else doing)
             if status is not None:
                 return steps | {running: steps.get(running) or {"failure": f"Python {_ending(status)}"}}
             waited, limit = time.monotonic() - since, self.limit(running)

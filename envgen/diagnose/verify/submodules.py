@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from envgen.diagnose.verify.import_time import Import
-from envgen.diagnose.verify.lookups import Lookups
+from envgen.diagnose.verify.probe_imports import ProbeImports
 from envgen.diagnose.verify.probing import Probe
 from envgen.model.codes import VerifyCode
 from envgen.model.findings import Finding
@@ -76,14 +76,14 @@ def _suspects(uses: list[Use], files: dict[str, TopLevel]) -> Iterator[_Suspect]
                 yield _Suspect(replace(use, evidence=(evidence,)), through, earlier)
 
 
-def _look_up(probe: Probe, imports: list[Import], uses: list[Use]) -> Lookups:
-    lookups = Lookups(probe)
+def _look_up(probe: Probe, imports: list[Import], uses: list[Use]) -> ProbeImports:
+    tried = ProbeImports(probe)
     for item in imports:
-        lookups.add_import(item)
+        tried.add_import(item)
     for use in uses:
-        lookups.add_use(use)
-    lookups.run([])
-    return lookups
+        tried.add_use(use)
+    tried.run([])
+    return tried
 
 
 def _finding(suspect: _Suspect) -> Finding:

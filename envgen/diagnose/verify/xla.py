@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from envgen.diagnose.verify.environment import Environment
 from envgen.diagnose.verify.examination import Examined
-from envgen.diagnose.verify.verdicts import Verdict, faulty, not_run
+from envgen.diagnose.verify.results import CheckResult, faulty, not_run
 from envgen.facts.matrix import Matrix
 from envgen.frameworks import FRAMEWORKS
 from envgen.host.process import Finished, attempt
@@ -25,10 +25,10 @@ DATA_FLAG = "--xla_gpu_cuda_data_dir="
 _EMPTY_KERNEL = ".version 6.0\n.target sm_35\n.address_size 64\n.visible .entry nothing() { ret; }\n"
 
 
-def judge_xla(matrix: Matrix, environment: Environment, examined: Examined, target: Target) -> Verdict:
+def judge_xla(matrix: Matrix, environment: Environment, examined: Examined, target: Target) -> CheckResult:
     step, build = examined.run.steps.get("xla", {}), examined.build
     if "flags" in step and not FRAMEWORKS[examined.installed.framework].uses_xla:
-        return Verdict("not needed")
+        return CheckResult("not needed")
     if "flags" not in step or not (build and build.gpu):
         return not_run("it needs a known GPU build that imports")
     cuda = build.gpu.cuda
@@ -47,7 +47,9 @@ def judge_xla(matrix: Matrix, environment: Environment, examined: Examined, targ
     severity: Severity = "error" if examined.compiles_by_default else "warning"
     effect = "Ordinary training fails." if examined.compiles_by_default else "Whatever XLA compiles fails."
     parts = [_judge_ptxas(matrix, ptxas, cuda, target, severity, effect), _judge_libdevice(folders, severity, effect)]
-    return Verdict("; ".join(part.detail for part in parts), [finding for part in parts for finding in part.findings])
+    return CheckResult(
+        "; ".join(part.detail for part in parts), [finding for part in parts for finding in part.findings]
+    )
 
 
 def _searched_folders(flags: str, own_folder: str | None, cuda: Version) -> list[Path]:
@@ -64,10 +66,10 @@ def _searched_folders(flags: str, own_folder: str | None, cuda: Version) -> list
 
 def _judge_ptxas(
     matrix: Matrix, ptxas: Path | None, cuda: Version, target: Target, severity: Severity, effect: str
-) -> Verdict:
+) -> CheckResult:
     family = matrix.families.get(cuda.major)
     if family and not (family.xla or family.wheel_xla):
-        return Verdict(f"CUDA {cuda.major} has no ptxas to install")
+        return CheckResult(f"CUDA {cuda.major} has no ptxas to install")
     told = re.search(r"\bV(\d+\.\d+\.\d+)", _run(ptxas, "--version").stdout) if ptxas else None
     if not (ptxas and told):
         message = f"No working ptxas is on PATH, nor where XLA looks. {effect}"
@@ -83,14 +85,14 @@ def _judge_ptxas(
         message = f"{ptxas} is {version}, from a later CUDA than {cuda}. Its output needs that CUDA's driver."
         return faulty(detail, VerifyCode.PTXAS_TOO_NEW, message, "", "warning")
     if not target.capabilities:
-        return Verdict(f"{detail}, with no card to try it for")
-    return Verdict(f"{detail} compiles for {listed(map(sm_name, target.capabilities))}")
+        return CheckResult(f"{detail}, with no card to try it for")
+    return CheckResult(f"{detail} compiles for {listed(map(sm_name, target.capabilities))}")
 
 
-def _judge_libdevice(folders: list[Path], severity: Severity, effect: str) -> Verdict:
+def _judge_libdevice(folders: list[Path], severity: Severity, effect: str) -> CheckResult:
     for place in [*(folder / "nvvm" / "libdevice" for folder in folders), Path()]:
         if any(place.glob("libdevice.*.bc")):
-            return Verdict(f"libdevice in {place}")
+            return CheckResult(f"libdevice in {place}")
     message = f"libdevice is in none of the places where XLA looks. {effect}"
     return faulty("no libdevice", VerifyCode.LIBDEVICE_MISSING, message, "", severity)
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from envgen.diagnose.verify import probing, verdicts
+from envgen.diagnose.verify import probing, results
 from envgen.install import state
 from envgen.runtime import probe_compute
 from tests.diagnose.verify.conftest import install
@@ -96,7 +96,7 @@ def test_a_cpu_build_is_a_fault_unless_it_is_meant(envgen, stand_in):
 
 def test_a_slow_start_on_native_code_does_not_blame_the_build():
     step = {"value": 6.0, "expected": 6.0, "seconds": 75.0}
-    verdict = verdicts.first_operation(step, needs_jit=False, allow_jit=False)
+    verdict = results.first_operation(step, needs_jit=False, allow_jit=False)
     assert (verdict.status, verdict.findings[0].code) == ("warning", "slow-start")
     assert "PTX" not in verdict.findings[0].message
 

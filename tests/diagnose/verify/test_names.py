@@ -124,7 +124,7 @@ def test_one_command_has_all_changes_and_suits_the_way_it_was_made(envgen, looke
     if manifest:
         envgen("init", *options)
     envgen("make", "--no-lock", *(() if manifest else options))
-    monkeypatch.setattr("envgen.diagnose.verify.subject.origin_of", lambda prefix: next(Path("generated").glob("a*")))
+    monkeypatch.setattr("envgen.diagnose.verify.context.origin_of", lambda prefix: next(Path("generated").glob("a*")))
     assert looked_up({"train.py": "import yaml, numpy\nnumpy.float\n"})[-1]["fix"] == command
 
 

@@ -4,7 +4,7 @@ import ctypes
 
 import pytest
 
-from envgen.diagnose.verify import verdicts
+from envgen.diagnose.verify import results
 from envgen.diagnose.verify.environment import Environment
 from envgen.diagnose.verify.libraries import judge_libraries
 from envgen.runtime.probe_libraries import describe
@@ -37,7 +37,7 @@ def outcome(verdict):
     ],
 )
 def test_the_first_operation(step, expected):
-    assert outcome(verdicts.first_operation(step, needs_jit=True, allow_jit=False)) == expected
+    assert outcome(results.first_operation(step, needs_jit=True, allow_jit=False)) == expected
 
 
 @pytest.mark.parametrize(
@@ -51,22 +51,22 @@ def test_the_first_operation(step, expected):
 )
 def test_agreement_with_the_cpu(change, expected):
     assert (
-        outcome(verdicts.agreement({"operations": {"matrix product": FINE, "convolution": FINE | change}})) == expected
+        outcome(results.agreement({"operations": {"matrix product": FINE, "convolution": FINE | change}})) == expected
     )
 
 
 def test_training():
-    fast = verdicts.training(
+    fast = results.training(
         {"runs": {"cpu": run(2), "float32": run(60), "mixed_float16": run(90)}}, ("float16", "tf32"), ""
     )
     assert (fast.status, fast.detail) == ("ok", "30.0 times the CPU; mixed_float16 1.5 times float32")
     assert "TF32" in fast.findings[0].message
     assert "multiples of 8" in fast.findings[0].message
-    assert outcome(verdicts.training({"runs": {"cpu": run(2), "float32": run(1)}}, (), "")) == [
+    assert outcome(results.training({"runs": {"cpu": run(2), "float32": run(1)}}, (), "")) == [
         "warning",
         "gpu-slower-than-cpu",
     ]
-    assert outcome(verdicts.training({"runs": {"cpu": run(2), "float32": run(9, False)}}, (), "")) == [
+    assert outcome(results.training({"runs": {"cpu": run(2), "float32": run(9, False)}}, (), "")) == [
         "failed",
         "nan-result",
     ]

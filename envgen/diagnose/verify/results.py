@@ -1,4 +1,4 @@
-"""What a check comes to, and the verdicts on what the probe computed: checks 5 to 7 of `envgen verify`."""
+"""What a check comes to, and the results on what the probe computed: checks 5 to 7 of `envgen verify`."""
 
 import re
 import textwrap
@@ -18,7 +18,7 @@ SHOWN_ERROR = 300
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CheckResult:
     detail: str
     findings: list[Finding] = field(default_factory=list)
     ran: bool = True
@@ -32,31 +32,31 @@ class Verdict:
         return "warning" if any(finding.severity == "warning" for finding in self.findings) else "ok"
 
 
-def not_run(reason: str) -> Verdict:
-    return Verdict(reason, ran=False)
+def not_run(reason: str) -> CheckResult:
+    return CheckResult(reason, ran=False)
 
 
-def faulty(detail: str, code: Code, message: str, fix: str = "", severity: Severity = "error") -> Verdict:
-    return Verdict(detail, [Finding(code, severity, message, fix)])
+def faulty(detail: str, code: Code, message: str, fix: str = "", severity: Severity = "error") -> CheckResult:
+    return CheckResult(detail, [Finding(code, severity, message, fix)])
 
 
-def together(verdicts: Mapping[str, Verdict]) -> Verdict:
-    """One verdict for several frameworks or cards, each under its name. It has run only if all of them have."""
-    if len(verdicts) == 1:
-        return next(iter(verdicts.values()))
-    details = [f"{name}: {verdict.detail}" for name, verdict in verdicts.items()]
-    if len({verdict.detail for verdict in verdicts.values()}) == 1:
-        details = [next(iter(verdicts.values())).detail]
+def together(results: Mapping[str, CheckResult]) -> CheckResult:
+    """One result for several frameworks or cards, each under its name. It has run only if all of them have."""
+    if len(results) == 1:
+        return next(iter(results.values()))
+    details = [f"{name}: {result.detail}" for name, result in results.items()]
+    if len({result.detail for result in results.values()}) == 1:
+        details = [next(iter(results.values())).detail]
     findings = []
-    for name, verdict in verdicts.items():
-        for finding in verdict.findings:
+    for name, result in results.items():
+        for finding in result.findings:
             is_clear = name in finding.message or finding.severity == "note"
             findings.append(finding if is_clear else replace(finding, message=f"{name}: {finding.message}"))
-    ran = all(verdict.ran for verdict in verdicts.values())
-    return Verdict("; ".join(details), list(dict.fromkeys(findings)), ran)
+    ran = all(result.ran for result in results.values())
+    return CheckResult("; ".join(details), list(dict.fromkeys(findings)), ran)
 
 
-def first_operation(step: Step, *, needs_jit: bool, allow_jit: bool) -> Verdict:
+def first_operation(step: Step, *, needs_jit: bool, allow_jit: bool) -> CheckResult:
     """`needs_jit` is whether the rules have found that the stack lacks native code for the card."""
     compiling = "The driver is compiling kernels from PTX, because this stack has no native code for the card."
     if step.get("hung") and needs_jit:
@@ -70,14 +70,14 @@ def first_operation(step: Step, *, needs_jit: bool, allow_jit: bool) -> Verdict:
         return faulty("wrong result", VerifyCode.WRONG_RESULT, message)
     detail, took = f"{step['seconds']:.1f} s", f"The first operation took {step['seconds']:.0f} seconds."
     if step["seconds"] <= SLOW_START_SECONDS:
-        return Verdict(detail)
+        return CheckResult(detail)
     if needs_jit:
         return faulty(detail, StackCode.JIT_SLOW_START, f"{took} {compiling}", "", "warning" if allow_jit else "error")
     message = f"{took} The usual causes are a network disk, a busy machine, and a driver that is not kept loaded."
     return faulty(detail, VerifyCode.SLOW_START, message, "Verify again. A second start is often quick.", "warning")
 
 
-def agreement(step: Step) -> Verdict:
+def agreement(step: Step) -> CheckResult:
     if "failure" in step:
         return broken(step, "The matrix product or the convolution")
     cause = "That comes from a cuDNN or CUDA without code for the card, or from a failing card. Do not train on it."
@@ -89,10 +89,10 @@ def agreement(step: Step) -> Verdict:
         if result["error"] > TOLERANCE:
             message = f"The {name} is {result['error']:.1%} off the right result. {cause}"
             return faulty(f"{name} is wrong", VerifyCode.WRONG_RESULT, message)
-    return Verdict(", ".join(f"{name} within {result['error']:.0e}" for name, result in step["operations"].items()))
+    return CheckResult(", ".join(f"{name} within {result['error']:.0e}" for name, result in step["operations"].items()))
 
 
-def training(step: Step, tensor_cores: tuple[str, ...], mixed_precision: str) -> Verdict:
+def training(step: Step, tensor_cores: tuple[str, ...], mixed_precision: str) -> CheckResult:
     """`mixed_precision` is how this framework's users turn that on."""
     if "failure" in step:
         return broken(step, "The training run")
@@ -101,7 +101,7 @@ def training(step: Step, tensor_cores: tuple[str, ...], mixed_precision: str) ->
         message = f"In the {stuck[0]} training run the loss was not finite, or did not fall."
         return faulty("does not learn", VerifyCode.NAN_RESULT, message)
     if "cpu" not in runs:
-        return Verdict("it learns")
+        return CheckResult("it learns")
     ratio = runs["float32"]["steps_per_second"] / runs["cpu"]["steps_per_second"]
     detail, findings = f"{ratio:.1f} times the CPU", []
     if ratio < 1:
@@ -115,10 +115,10 @@ def training(step: Step, tensor_cores: tuple[str, ...], mixed_precision: str) ->
         if "tf32" in tensor_cores:
             message += " On this card float32 already uses them, as TF32, so the gain is smaller."
         findings.append(Finding(VerifyCode.TENSOR_CORES, "note", message, mixed_precision))
-    return Verdict(detail, findings)
+    return CheckResult(detail, findings)
 
 
-def compiled(step: Step, *, by_default: bool) -> Verdict:
+def compiled(step: Step, *, by_default: bool) -> CheckResult:
     """A compiler that fails stops all training where the framework uses it `by_default`, and else only some."""
     if "failure" in step:
         effect = "Ordinary training is compiled too." if by_default else "Only code that asks to be compiled needs it."
@@ -126,15 +126,15 @@ def compiled(step: Step, *, by_default: bool) -> Verdict:
         severity: Severity = "error" if by_default else "warning"
         return faulty("the compiled step fails", VerifyCode.COMPILE_FAILED, message, "", severity)
     if not step["available"]:
-        return Verdict("it has no compiler")
+        return CheckResult("it has no compiler")
     if not step["learned"]:
         message = "In the compiled training run the loss was not finite, or did not fall."
         return faulty("the compiled step does not learn", VerifyCode.NAN_RESULT, message)
-    return Verdict("a compiled step learns")
+    return CheckResult("a compiled step learns")
 
 
-def broken(step: Step, what: str) -> Verdict:
-    fix = "Mend any error above. If there is none, see that nvidia-smi shows the card idle, or reboot."
+def broken(step: Step, what: str) -> CheckResult:
+    fix = "Fix any error above. If there is none, see that nvidia-smi shows the card idle, or reboot."
     if step.get("hung"):
         fix += "\nOn a slow disk, give it longer with --timeout SECONDS."
     detail = textwrap.shorten(re.sub(r"^(\w+\.)+", "", summary(step)), 70, placeholder=" ...")

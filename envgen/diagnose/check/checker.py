@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from envgen.diagnose.check.audit import audit
-from envgen.diagnose.check.bounds import broken_bounds, moving_checkouts
-from envgen.diagnose.check.code_names import missing_names
-from envgen.diagnose.check.outcome import Outcome, outcome_of
+from envgen.diagnose.check.bounds import broken_bounds, missing_names, moving_checkouts
+from envgen.diagnose.check.findings import audit
+from envgen.diagnose.check.resolution import Resolution, predict_resolution
 from envgen.diagnose.index import not_looked_up, quick_lookup
 from envgen.facts.matrix import Matrix
 from envgen.host.addresses import expanded
@@ -30,7 +29,7 @@ _ORDER = {"error": 0, "warning": 1, "note": 2}
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CheckedPath:
     platform: str
     findings: list[Finding]  # The root cause first.
 
@@ -42,7 +41,7 @@ class Checker:
         self.matrix, self.offline, self.is_trusted = matrix, offline, is_trusted
         self.lookup = quick_lookup(offline=offline)
 
-    def check(self, path: Path, machine: Request, fallback_platform: str) -> Verdict:
+    def check(self, path: Path, machine: Request, fallback_platform: str) -> CheckedPath:
         """For the machine's platform if it has one, else for the one that the files show, else for the fallback."""
         if not path.is_dir():
             return self._check_source(path, machine, fallback_platform)
@@ -56,7 +55,7 @@ class Checker:
             return self._check_source(path, machine, fallback_platform)
         return self._best_folder(path, folders, replace(machine, platform=machine.platform or fallback_platform))
 
-    def _best_folder(self, root: Path, folders: list[Folder], machine: Request) -> Verdict:
+    def _best_folder(self, root: Path, folders: list[Folder], machine: Request) -> CheckedPath:
         """A team has a folder for each kind of machine, and one that suits is enough."""
         uses = names_used(self.matrix, root).uses
         found = {one: self._check_source(one.path / ENVIRONMENT, machine, "", uses).findings for one in folders}
@@ -65,9 +64,11 @@ class Checker:
         note = Finding(
             CheckCode.FOLDER_JUDGED, "note", f"Of the generated folders, {best.path} suits best, and was judged."
         )
-        return Verdict(machine.platform, [*stale, *found[best], note])
+        return CheckedPath(machine.platform, [*stale, *found[best], note])
 
-    def _check_source(self, path: Path, machine: Request, fallback_platform: str, uses: Sequence[Use] = ()) -> Verdict:
+    def _check_source(
+        self, path: Path, machine: Request, fallback_platform: str, uses: Sequence[Use] = ()
+    ) -> CheckedPath:
         source = read_source(self.matrix, path, machine.platform or fallback_platform)
         listing = source.listing
         shown = listing.platform if listing.platform in self.matrix.platforms else None
@@ -75,21 +76,21 @@ class Checker:
         keep_what_applies(listing, self.matrix.platforms[machine.platform], listing.python)
 
         target = machine.target(self.matrix)
-        outcome = outcome_of(self.matrix, listing, target)
+        resolution = predict_resolution(self.matrix, listing, target)
         header = Folder(path.parent).header if listing.by_envgen else None
         # --allow-jit was a decision about the cards that the folder was made for, and no others.
         accepts_jit = bool(header and header.stack.jit and set(target.capabilities) <= set(header.capabilities))
-        findings = audit(self.matrix, listing, outcome, target, accepts_jit=accepts_jit)
-        findings += missing_names(outcome, [*source.uses, *uses], header.request.switches if header else ())
-        findings += moving_checkouts(listing, outcome)
-        findings += self._looked_up(listing, outcome, machine.platform, [*source.uses, *uses])
+        findings = audit(self.matrix, listing, resolution, target, accepts_jit=accepts_jit)
+        findings += missing_names(resolution, [*source.uses, *uses], header.request.switches if header else ())
+        findings += moving_checkouts(listing, resolution)
+        findings += self._looked_up(listing, resolution, machine.platform, [*source.uses, *uses])
         findings.sort(key=lambda finding: _ORDER[finding.severity])
         if findings and findings[0].severity != "note":
-            fix = "\n".join(filter(None, [findings[0].fix, _repair(self.matrix, path, machine, outcome)]))
+            fix = "\n".join(filter(None, [findings[0].fix, _repair(self.matrix, path, machine, resolution)]))
             findings[0] = replace(findings[0], fix=fix)
-        return Verdict(machine.platform, findings)
+        return CheckedPath(machine.platform, findings)
 
-    def _looked_up(self, listing: Listing, outcome: Outcome, platform: str, uses: Sequence[Use]) -> list[Finding]:
+    def _looked_up(self, listing: Listing, resolution: Resolution, platform: str, uses: Sequence[Use]) -> list[Finding]:
         lookup = self.lookup
         own = [address for address in listing.addresses if address.kind == "index" and _is_the_projects(address.value)]
         if own and self.is_trusted:
@@ -100,7 +101,7 @@ class Checker:
             message = "The names in the releases were not checked, because they come from the project's own index."
             return [Finding(CheckCode.NOT_LOOKED_UP, "note", message, "Allow it with --trust.", (private[0].evidence,))]
         lookup.unchecked.clear()
-        findings = list(broken_bounds(self.matrix, lookup, listing, outcome, self.matrix.platforms[platform], uses))
+        findings = list(broken_bounds(self.matrix, lookup, listing, resolution, self.matrix.platforms[platform], uses))
         return findings + not_looked_up(lookup)
 
 
@@ -110,9 +111,9 @@ def _is_the_projects(index: str) -> bool:
     return not (is_the_users or index.rstrip("/") in search_order([index]).of_makers or is_public(index))
 
 
-def _repair(matrix: Matrix, path: Path, machine: Request, outcome: Outcome) -> str:
+def _repair(matrix: Matrix, path: Path, machine: Request, resolution: Resolution) -> str:
     """The `make --from` for this machine, or for its WSL2 where those frameworks have no build that suits it."""
-    resolver = Resolver(matrix, machine.having({sighting.framework: LATEST for sighting in outcome.sightings}))
+    resolver = Resolver(matrix, machine.having({requested.framework: LATEST for requested in resolution.frameworks}))
     if not resolver.best and (others := alternatives(resolver)):
         machine = replace(others[0], frameworks=())
     first, *rest = nearest_command(matrix, machine).split("\n")

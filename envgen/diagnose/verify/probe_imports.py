@@ -17,7 +17,7 @@ _PROGRAMS = {"__main__", "antigravity", "idlelib"}
 _FILLED_LATER = ("torch.classes.", "torch.ops.")
 
 
-class Lookups:
+class ProbeImports:
     """Add what is wanted, `run`, and then ask for the failures."""
 
     def __init__(self, probe: Probe) -> None:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
-from envgen.diagnose.check.identify import sightings_in
+from envgen.diagnose.check.identify import requested_frameworks
 from envgen.diagnose.check.packages import Packages, packages_beside, said_of_packages
-from envgen.diagnose.check.sighting import Sighting, first_named, packaging_of
+from envgen.diagnose.check.requested import RequestedFramework, first_named, packaging_of
 from envgen.facts.matrix import Matrix
 from envgen.model.build import Build, Source, Supplier
 from envgen.model.specs import can_meet
@@ -17,8 +17,8 @@ from envgen.sources.listing import Entry, Listing
 
 
 @dataclass(frozen=True, kw_only=True)
-class Outcome:
-    sightings: list[Sighting]
+class Resolution:
+    frameworks: list[RequestedFramework]
     stacks: list[Stack]  # One for each CUDA and cuDNN that the listing allows, the newest first.
     packages: Packages
     cuda: Entry | None
@@ -30,11 +30,11 @@ class Outcome:
         return self.stacks[0]
 
 
-def outcome_of(matrix: Matrix, listing: Listing, target: Target) -> Outcome:
-    sightings = sightings_in(matrix, listing, target)
+def predict_resolution(matrix: Matrix, listing: Listing, target: Target) -> Resolution:
+    frameworks = requested_frameworks(matrix, listing, target)
     said = said_of_packages(listing)
-    newest_python = _python_of_conda(matrix, listing, sightings)
-    builds = _resolved(matrix, sightings, said, listing.python or newest_python, target)
+    newest_python = _python_of_conda(matrix, listing, frameworks)
+    builds = _resolved(matrix, frameworks, said, listing.python or newest_python, target)
     if target.cpu_only:  # Without a card, every build runs as one for the CPU.
         builds = [replace(build, gpu=None) for build in builds]
     python = listing.python or newest_python or _python_outside(matrix, said.get("python"), builds, target)
@@ -42,12 +42,12 @@ def outcome_of(matrix: Matrix, listing: Listing, target: Target) -> Outcome:
     is_installed = listing.kind in ("installed", "lock")
     base = Stack(builds=tuple(builds), python=python, packages=packages.specifiers, installed=is_installed)
 
-    selectors = [packaging_of(matrix, sighting.framework).cuda_selector for sighting in sightings]
+    selectors = [packaging_of(matrix, requested.framework).cuda_selector for requested in frameworks]
     cuda = _for_these_builds(listing, (*selectors, *matrix.foreign.cuda), base)
     cudnn = _for_these_builds(listing, matrix.foreign.cudnn, base)
-    pairs = [(None, None)] if target.cpu_only else _toolkits(matrix, base, sightings, cuda, cudnn)
-    return Outcome(
-        sightings=sightings,
+    pairs = [(None, None)] if target.cpu_only else _toolkits(matrix, base, frameworks, cuda, cudnn)
+    return Resolution(
+        frameworks=frameworks,
         stacks=[replace(base, cuda=toolkit, cudnn=library) for toolkit, library in pairs],
         packages=packages,
         cuda=cuda,
@@ -59,9 +59,9 @@ def outcome_of(matrix: Matrix, listing: Listing, target: Target) -> Outcome:
 # Python.
 
 
-def _python_of_conda(matrix: Matrix, listing: Listing, sightings: list[Sighting]) -> Version | None:
+def _python_of_conda(matrix: Matrix, listing: Listing, frameworks: list[RequestedFramework]) -> Version | None:
     """conda solves before pip runs, so only a framework from conda holds an open Python back."""
-    if listing.kind != "environment" or listing.python or any(one.entry.manager == "conda" for one in sightings):
+    if listing.kind != "environment" or listing.python or any(one.entry.manager == "conda" for one in frameworks):
         return None
     entry = listing.effective("python")
     admitted = [python for python in matrix.pythons if not entry or _admits_series(entry, python)]
@@ -91,12 +91,12 @@ def _has_python(build: Build, python: Version, target: Target) -> bool:
 
 
 def _resolved(
-    matrix: Matrix, sightings: list[Sighting], said: dict[str, Entry], python: Version | None, target: Target
+    matrix: Matrix, frameworks: list[RequestedFramework], said: dict[str, Entry], python: Version | None, target: Target
 ) -> list[Build]:
     """A resolver goes back until the stated requirements are met. Where they never are, the rules get the newest."""
     options = []
-    for sighting in sightings:
-        builds = sighting.builds
+    for requested in frameworks:
+        builds = requested.builds
         builds = [build for build in builds if not python or _has_python(build, python, target)] or builds
         builds = [build for build in builds if _accepts(build, said, python)] or builds
         if builds:
@@ -144,7 +144,7 @@ def _for_these_builds(listing: Listing, names: tuple[str, ...], stack: Stack) ->
 
 
 def _toolkits(
-    matrix: Matrix, stack: Stack, sightings: list[Sighting], cuda: Entry | None, cudnn: Entry | None
+    matrix: Matrix, stack: Stack, frameworks: list[RequestedFramework], cuda: Entry | None, cudnn: Entry | None
 ) -> list[_Pair]:
     codes = [gpu for _, gpu in stack.gpu_builds()]
     opens_condas = any(
@@ -152,9 +152,9 @@ def _toolkits(
     )
     if opens_condas and cuda and cuda.manager == "conda":
         return _allowed(matrix, cuda, cudnn)
-    for sighting in sightings:
-        if sighting.cuda:
-            return [(sighting.cuda, sighting.cudnn)]
+    for requested in frameworks:
+        if requested.cuda:
+            return [(requested.cuda, requested.cudnn)]
     # pip may put another cuDNN than a build asks for in the place where that build looks.
     cuda_wheel, cudnn_wheel = (entry.version if entry and entry.manager == "pip" else None for entry in (cuda, cudnn))
     for gpu in codes:
@@ -165,7 +165,7 @@ def _toolkits(
             return [
                 (cuda_wheel or Version(str(gpu.cuda.major)), cudnn_wheel or _newest_within(matrix, cudnn, gpu.cudnn))
             ]
-    if codes or any(not sighting.builds and not sighting.cpu_cause for sighting in sightings):
+    if codes or any(not requested.builds and not requested.cpu_cause for requested in frameworks):
         return _allowed(matrix, cuda, cudnn)
     return [(None, None)]
 

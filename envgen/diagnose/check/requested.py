@@ -12,12 +12,14 @@ from envgen.frameworks.packaging import Packaging
 from envgen.model.build import Build, Source
 from envgen.model.codes import Code, RequestCode
 from envgen.model.findings import Finding, Severity
-from envgen.model.versions import minor
+from envgen.model.versions import matches, minor
 from envgen.sources.listing import Entry, Listing, evidence_of
+
+_WITH_CUDA = ("*cuda*", "*gpu*", "*nvidia*", "pytorch/pytorch*")
 
 
 @dataclass(kw_only=True)
-class Sighting:
+class RequestedFramework:
     """One framework in a listing."""
 
     framework: str
@@ -110,3 +112,17 @@ def cpu_stand_in(matrix: Matrix, framework: str, version: Version, source: Sourc
         pythons=dict.fromkeys(matrix.platforms, ()),
         gpu=None,
     )
+
+
+# What a Dockerfile's image brings along.
+
+
+def image_of(listing: Listing, entry: Entry) -> str:
+    """The image that holds this package already. Empty for one that must be installed."""
+    images = (address for address in listing.addresses if address.kind == "image")
+    return next((image.value for image in images if entry.stated and image.evidence in entry.evidence), "")
+
+
+def has_an_image_with_cuda(listing: Listing) -> bool:
+    """Such an image has the libraries where the loader looks."""
+    return any(address.kind == "image" and matches(address.value, _WITH_CUDA) for address in listing.addresses)

@@ -8,12 +8,15 @@ from packaging.version import Version
 
 from envgen.diagnose.index import quick_lookup
 from envgen.diagnose.verify.environment import Environment
-from envgen.diagnose.verify.probing import Probe, Step
+from envgen.diagnose.verify.probing import Probe, Step, active_prefix
 from envgen.facts.matrix import Matrix
+from envgen.frameworks import FRAMEWORKS
 from envgen.host.machine import Gpu, Machine, detect_or_warn
-from envgen.host.process import last_words
+from envgen.host.process import last_words, python_of
 from envgen.host.system import host_target
-from envgen.install.choosing import origin_of
+from envgen.install.choosing import default_prefix
+from envgen.install.ownership import origin_of
+from envgen.install.project_root import is_project, project_root
 from envgen.model.codes import VerifyCode
 from envgen.model.findings import EnvgenError
 from envgen.model.stack import Target
@@ -21,6 +24,8 @@ from envgen.model.versions import matches
 from envgen.project.folder import Folder
 from envgen.releases.lookup import Lookup
 from envgen.resolve.request import Request
+
+_SITES = ("lib/python*/site-packages", "Lib/site-packages")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +41,7 @@ class Options:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Subject:
+class Context:
     matrix: Matrix
     probe: Probe
     lookup: Lookup
@@ -65,7 +70,7 @@ class Subject:
         return architecture.tensor_cores
 
 
-def subject_of(matrix: Matrix, python: Path, options: Options, progress: Callable[[str], None]) -> Subject:
+def context_of(matrix: Matrix, python: Path, options: Options, progress: Callable[[str], None]) -> Context:
     """Raises where that Python does not run."""
     root = root_of(options.project).resolve() if options.project else None
     probe = Probe(python=python, timeout=options.timeout, project=root, progress=progress)
@@ -91,7 +96,7 @@ def subject_of(matrix: Matrix, python: Path, options: Options, progress: Callabl
         steps = probe.run("driver", {}).steps
         driver = steps.get("driver") or steps["start"]
         machine, device = _as_the_driver_shows(matrix, detect_or_warn(matrix), driver), "gpu"
-    return Subject(
+    return Context(
         matrix=matrix,
         probe=probe,
         lookup=quick_lookup(offline=options.offline),
@@ -131,3 +136,35 @@ def _as_the_driver_shows(matrix: Matrix, machine: Machine, driver: Step) -> Mach
     judged = [gpu for gpu in gpus if gpu.usable] or gpus
     known = {gpu.capability for gpu in judged if gpu.capability and gpu.capability in matrix.architecture_of}
     return replace(machine, gpus=tuple(gpus), target=replace(machine.target, capabilities=tuple(sorted(known))))
+
+
+# Which Python is examined.
+
+
+def default_environment() -> Path:
+    """The active one. But conda's base, or envgen's own, is often active where the project's is meant."""
+    active, root = active_prefix(), project_root()
+    if active and (_has_a_framework(active) or not is_project(root)):
+        return active
+    fix = "Activate one, or add --name NAME, --prefix DIR or --python PROGRAM."
+    if not is_project(root):
+        raise EnvgenError(VerifyCode.NO_ENVIRONMENT, "No environment is active.", fix)
+    try:
+        own = default_prefix(root)
+    except EnvgenError as error:
+        if active:
+            return active
+        raise EnvgenError(VerifyCode.NO_ENVIRONMENT, f"No environment is active. {error}", fix) from None
+    return active if active and not own.exists() else own
+
+
+def _has_a_framework(prefix: Path) -> bool:
+    return any(any(prefix.glob(f"{site}/{name}")) for site in _SITES for name in FRAMEWORKS)
+
+
+def python_in(prefix: Path) -> Path:
+    """Raises where there is none. A system's own prefix, such as /usr, may have only python3."""
+    for python in (python_of(prefix), prefix / "bin" / "python3"):
+        if python.is_file():
+            return python
+    raise EnvgenError(VerifyCode.NO_ENVIRONMENT, f"{prefix} is not an environment: it has no Python.", "envgen install")
