@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: test environment lint e2e generated docs matrix names limits prove prove-routes prove-verify prove-exports prove-week prove-windows repositories bench
+.PHONY: test environment lint e2e generated docs matrix names limits own-index prove prove-routes prove-verify prove-exports prove-week prove-windows repositories bench
 
 test: $(READY)
 	$(BIN)/pytest -q -n auto
@@ -39,6 +39,10 @@ prove: $(READY)
 # Proves the rows with the newest releases of the frameworks' dependencies. Each pass moves that stack's upper limits.
 limits: $(READY)
 	$(BIN)/python -m tests.proof.prove --newest $(ROWS); status=$$?; $(MAKE) generated docs && exit $$status
+
+# Checks the builds from PyTorch's index against its pages, or against a copy: PAGES=folder-or-address.
+own-index: $(READY)
+	$(BIN)/python -m tests.tools.matrix.own_index $(PAGES)
 
 prove-routes: $(READY)
 	$(BIN)/python -m tests.proof.routes $(ROWS)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from envgen.cli.making import Run
+from envgen.cli.making import make_folders
 from envgen.cli.options import relative, stacked
 from envgen.cli.report import Report
 from envgen.cli.trust import consent, trust_option
@@ -19,12 +19,13 @@ from envgen.install.project_root import project_root
 from envgen.install.remembered import remembered_folders
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError, errors_in
-from envgen.model.text import did_you_mean
+from envgen.model.text import command_line, did_you_mean
 from envgen.project.addresses import named_in
 from envgen.project.first_manifest import manifest_for_folders
 from envgen.project.folder import folders_in
 from envgen.project.manifest import FILE, Project, parse_project
 from envgen.project.manifest_file import ManifestFile, NewManifestFile
+from envgen.project.run import Settings
 from envgen.project.team import team_of
 from envgen.resolve.request import Request
 from envgen.resolve.values import check_group_name, clean_value, refuse_tokens
@@ -78,20 +79,14 @@ def editing(report: Report, options: dict[str, Any], *, say_next_step: bool = Tr
             for change in lists.changes or ["has that already"]:
                 report.result(f"{path}: {change}")
 
-        run = Run(
-            report=report,
-            project=project,
-            consent=consent(_addresses_in(place, specs)),
-            with_lock=not options["no_lock"],
-            force=options["force"],
-            all_or_nothing=True,
-            also_write=save,
-            next_step=_next_step(place, with_lock=not options["no_lock"]),
-            say_next_step=say_next_step,
-        )
-        run.carry_out(team.orders, is_whole_manifest=True)
-        if errors_in(report.findings) and not report.data.get("file"):
-            report.progress(f"{path} and its folders are as they were.")
+        with_lock = not options["no_lock"]
+        settings = Settings(with_lock=with_lock, force=options["force"], all_or_nothing=True, also_write=save)
+        given = consent(_addresses_in(place, specs))
+        make_folders(report, project, settings, given, team.orders, is_whole_manifest=True)
+        if not report.data["file"]:
+            report.progress("No file was changed.")
+        elif say_next_step and not errors_in(report.findings):
+            report.progress(f"Next: {_next_step(place, with_lock=with_lock)}")
 
 
 def add_from_pip(report: Report, requirement: str) -> bool:
@@ -115,7 +110,7 @@ def _addresses_in(place: "Place", specs: list[str]) -> list[Access]:
 def _next_step(place: "Place", *, with_lock: bool) -> str:
     if not with_lock:
         return "envgen make"
-    return f"envgen sync --group {place.group}" if place.group else "envgen sync"
+    return command_line("envgen", "sync", "--group", place.group) if place.group else "envgen sync"
 
 
 def _place(options: dict[str, Any]) -> "Place":

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from envgen.cli.making import show_inferred
 from envgen.cli.options import for_each_card, package_options, request_from, selection_options, typed_addresses
 from envgen.cli.report import Report, reporting
 from envgen.cli.trust import consent, trust_option
@@ -62,13 +63,13 @@ def _with_needs_of(
     report: Report, matrix: Matrix, path: Path, machines: list[Request], options: dict[str, Any]
 ) -> Request:
     """The pins and packages of a file or a directory. All the cards must suit them, and a machine without follows."""
-    from envgen.project.from_source.convert import convert
+    from envgen.infer.convert import convert
     from envgen.sources.source import read_source
 
     deciding = [machine for machine in machines if not machine.cpu_only] or machines[:1]
     together = replace(deciding[0], gpus=tuple(gpu for machine in deciding for gpu in machine.gpus))
     source = read_source(matrix, path, together.platform)
     request, account = convert(matrix, source, together, infer_day=not options["as_of"])
-    report.add(account)
+    show_inferred(report, account)
     refuse_tokens(request)
     return request

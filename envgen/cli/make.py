@@ -6,13 +6,16 @@ from typing import Any
 import click
 
 from envgen.cli import requests
-from envgen.cli.making import Run
+from envgen.cli.making import make_folders, show_how_to_install
 from envgen.cli.options import DIRECTORY, package_options, selection_options, typed_addresses
 from envgen.cli.report import Report, reporting
 from envgen.cli.trust import consent, trust_option
+from envgen.cli.typed import typed_command
 from envgen.install.project_root import project_root
+from envgen.model.findings import errors_in
 from envgen.project.folder import folders_in
 from envgen.project.manifest import FILE, load_project
+from envgen.project.run import Settings
 from envgen.resolve.fleet import every_architecture
 
 
@@ -48,9 +51,7 @@ def command(
     project = load_project(_manifest(report) if is_bare else Path(FILE))
     if everything:
         options["gpus"] = every_architecture(project.matrix)
-    run = Run(
-        report=report,
-        project=project,
+    settings = Settings(
         given_output=output,
         source=source,
         with_lock=not no_lock,
@@ -58,15 +59,20 @@ def command(
         update=update,
         freed=freed,
         force=force,
-        consent=consent(typed_addresses(project.matrix, options)),
+        command_with_a_name=typed_command("--name", "other", without=("--name",)),
     )
+    given = consent(typed_addresses(project.matrix, options))
 
-    if project.environments is not None and not (options["gpus"] or source):
-        run.carry_out(requests.from_manifest(report, project, options), is_whole_manifest=True)
-    elif not (source or any(options.values())) and _means_the_folders(run):
-        run.carry_out(requests.from_folders(report, project.matrix, run.output))
+    is_whole_manifest = project.environments is not None and not (options["gpus"] or source)
+    if is_whole_manifest:
+        orders = requests.from_manifest(report, project, options)
+    elif not (source or any(options.values())) and _means_the_folders(settings, output or project.output):
+        orders = requests.from_folders(report, project.matrix, output or project.output)
     else:
-        run.carry_out(requests.from_command_line(report, project, source, options))
+        orders = requests.from_command_line(report, project, source, options, settings.flags)
+    outcomes = make_folders(report, project, settings, given, orders, is_whole_manifest=is_whole_manifest)
+    if not (check or errors_in(report.findings)):
+        show_how_to_install(report, outcomes, with_lock=not no_lock)
 
 
 def _manifest(report: Report) -> Path:
@@ -78,9 +84,9 @@ def _manifest(report: Report) -> Path:
     return path
 
 
-def _means_the_folders(run: Run) -> bool:
+def _means_the_folders(settings: Settings, output: Path) -> bool:
     """Whether a command with no options is about the folders that are there, and not about this machine."""
-    if run.check:
+    if settings.check:
         return True
-    folders = [folder for folder in folders_in(run.output) if folder.header]
-    return bool(folders and (run.update or run.freed)) or any(folder.is_conflicted for folder in folders)
+    folders = [folder for folder in folders_in(output) if folder.header]
+    return bool(folders and (settings.update or settings.freed)) or any(folder.is_conflicted for folder in folders)

@@ -17,7 +17,7 @@ from envgen.project import manifest
 from envgen.project.folder import folders_in
 from envgen.project.manifest import Project
 from envgen.project.naming import project_name
-from envgen.project.plan import Order
+from envgen.project.plan import Order, digest_of_request
 from envgen.project.team import team_of
 from envgen.project.team_templates import Templates
 from envgen.resolve import fleet
@@ -52,9 +52,11 @@ def _with_typed_options(error: EnvgenError) -> EnvgenError:
     return EnvgenError(error.finding.code, error.finding.message, fix, after=error.findings[:-1])
 
 
-def from_source(report: Report, project: Project, path: Path, options: dict[str, Any]) -> list[Order]:
+def from_source(
+    report: Report, project: Project, path: Path, options: dict[str, Any], flags: tuple[str, ...]
+) -> list[Order]:
     """What a file or a directory needs, on each machine. Without --platform, a file may give its own away."""
-    from envgen.project.from_source.attempts import Attempts
+    from envgen.infer.attempts import Attempts
     from envgen.sources.source import read_source
 
     matrix = project.matrix
@@ -62,18 +64,19 @@ def from_source(report: Report, project: Project, path: Path, options: dict[str,
     platform = options["platform"] or source.listing.platform
     orders = []
     for machine in from_options(report, matrix, options | {"platform": platform}):
-        attempts = Attempts(matrix, source, machine, infer_day=not options["as_of"])
-        request, account = attempts.first()
-        report.add(account)
+        attempts = Attempts(matrix, source, machine, infer_day=not options["as_of"], flags=flags)
+        request, _ = attempts.first()
         refuse_tokens(request)
         order = _order(project, request, options, directory=path if path.is_dir() else path.parent)
-        orders.append(replace(order, reconsider=attempts.after))
+        orders.append(replace(order, inference=attempts, inferred=digest_of_request(order)))
     return orders
 
 
-def from_command_line(report: Report, project: Project, source: Path | None, options: dict[str, Any]) -> list[Order]:
+def from_command_line(
+    report: Report, project: Project, source: Path | None, options: dict[str, Any], flags: tuple[str, ...]
+) -> list[Order]:
     if source:
-        return from_source(report, project, source, options)
+        return from_source(report, project, source, options, flags)
     requests = from_options(report, project.matrix, options)
     return [_order(project, request, options, directory=Path()) for request in requests]
 
@@ -82,6 +85,7 @@ def _order(project: Project, request: Request, options: dict[str, Any], *, direc
     return Order(
         resolver=Resolver(project.matrix, request),
         overrides=project.overrides,
+        date_is_typed=bool(options["as_of"]),
         driver_detected=not (options["gpus"] or options["driver"]),
         project="" if request.name else project_name(directory),
     )
@@ -110,7 +114,11 @@ def from_folders(report: Report, matrix: Matrix, output: Path) -> list[Order]:
         resolver = Resolver(matrix, checked(matrix, header.request))
         base = header.base_of(folder.path)
         order = Order(resolver=resolver, manifest=header.manifest, overrides=header.overrides, base=base)
-        orders.append(replace(order, project=header.project, templates=Templates(digest=header.templates)))
+        orders.append(
+            replace(
+                order, project=header.project, inferred=header.inferred, templates=Templates(digest=header.templates)
+            )
+        )
     if not orders and not errors_in(report.findings):
         message = f"There is no {manifest.FILE} here, and {output} holds no environment."
         raise EnvgenError(ProjectCode.FILE_MISSING, message, "envgen make")

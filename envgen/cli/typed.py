@@ -1,15 +1,49 @@
 """The command that the user typed, for hints that must keep all of it."""
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import click
 from click.core import ParameterSource
 
+from envgen.model.packages import Extra
 from envgen.model.text import command_line
 
 
 def typed_command(*added: str, without: tuple[str, ...] = ()) -> str:
     """The running command with more options, and without those whose flags are in `without`."""
+    options, arguments = _typed_words(without)
+    return _command([*options, *added], arguments)
+
+
+def corrected_command(corrections: Sequence[tuple[Extra, Extra]]) -> str:
+    """The running command with each package in the place of a misspelt one. Empty unless those were all typed."""
+    if not corrections:
+        return ""
+    options, arguments = _typed_words(())
+    for typed, meant in corrections:
+        pairs = list(pairwise(options))
+        if (f"--{typed.manager}", typed.text) in pairs:
+            start = pairs.index((f"--{typed.manager}", typed.text))
+            options[start : start + 2] = [f"--{meant.manager}", meant.text]
+        elif typed.text in arguments and (typed.manager == meant.manager or len(arguments) == 1):
+            # `add` takes packages as arguments, and one flag says whose they are.
+            arguments[arguments.index(typed.text)] = meant.text
+            options = [word for word in options if word != "--pip"]
+            options += ["--pip"] if meant.manager == "pip" else []
+        else:
+            return ""
+    return _command(options, arguments)
+
+
+def _command(options: list[str], arguments: list[str]) -> str:
+    separator = ["--"] if arguments and arguments[0].startswith("-") else []
+    return command_line("envgen", click.get_current_context().info_name or "", *options, *separator, *arguments)
+
+
+def _typed_words(without: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """The options and the arguments, rebuilt from what click has parsed."""
     context = click.get_current_context()
     options: list[str] = []
     arguments: list[str] = []
@@ -25,9 +59,7 @@ def typed_command(*added: str, without: tuple[str, ...] = ()) -> str:
             options.append(flag)
         else:
             options += [word for value in values for word in (flag, value)]
-    if arguments and arguments[0].startswith("-"):
-        arguments.insert(0, "--")
-    return command_line("envgen", context.info_name or "", *options, *added, *arguments)
+    return options, arguments
 
 
 def _as_words(value: Any) -> list[str]:

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from envgen.model.codes import Code
+from envgen.model.codes import Code, ProjectCode
+from envgen.model.packages import Extra
 
 Severity = Literal["error", "warning", "note"]
 
@@ -30,6 +31,8 @@ class Finding:
     # The packages that a rule's finding concerns, by pip's names, so that its reader can point at their lines.
     about: tuple[str, ...] = field(default=(), compare=False)
     python: str = field(default="", compare=False)  # Of a failed lock: another Python for which those have wheels.
+    # Of packages that do not exist: each as it was asked for, and the one that was probably meant.
+    corrections: tuple[tuple[Extra, Extra], ...] = field(default=(), compare=False)
 
 
 def errors_in(findings: Iterable[Finding]) -> list[Finding]:
@@ -42,7 +45,18 @@ class EnvgenError(Exception):
     def __init__(
         self, code: Code, message: str, fix: str = "", *,
         after: Iterable[Finding] = (), about: Iterable[str] = (), python: str = "",
+        corrections: Iterable[tuple[Extra, Extra]] = (),
     ) -> None:  # fmt: skip
         super().__init__(message)
-        self.finding = Finding(code, "error", message, fix, about=tuple(about), python=python)
+        self.finding = Finding(
+            code, "error", message, fix, about=tuple(about), python=python, corrections=tuple(corrections)
+        )
         self.findings = [*after, self.finding]
+
+
+def findings_of(error: EnvgenError | OSError) -> list[Finding]:
+    """What to tell the user of either kind of error."""
+    if isinstance(error, EnvgenError):
+        return error.findings
+    place = f"{error.filename}: " if error.filename else ""
+    return [Finding(ProjectCode.FILE_ERROR, "error", f"{place}{error.strerror or error}.")]

@@ -95,6 +95,10 @@ class Header:
     files: dict[str, str] = field(default_factory=dict)  # The checksum of each file that those add.
     # What the lock found among the extras' dependencies, so that the folder can be checked with no network.
     arrivals: tuple[Extra, ...] = ()
+    # With --from: a digest of the request that the project's files gave first. The lock may have led to another.
+    inferred: str = ""
+    # The address that the lock has for each package of a private index, for which pip might take a namesake.
+    pip_files: dict[str, str] = field(default_factory=dict)
     capabilities: tuple[Version, ...] = ()
     stack: StackRecord
     wheel: WheelRecord
@@ -117,7 +121,7 @@ class Header:
             **vars(self),
             "request": self._request_record(),
             "editables": list(map(_filled, self.request.own_packages)),
-            "arrivals": list(map(asdict, self.arrivals)),
+            "arrivals": [asdict(arrival) for arrival in self.arrivals],
             "capabilities": list(map(str, self.capabilities)),
             "stack": self.stack.record(),
             "wheel": asdict(self.wheel),

@@ -15,6 +15,7 @@ from envgen.project import pins
 from envgen.project.arrivals import pip_name
 from envgen.project.consent import allow_new_downloads, require_for_plan
 from envgen.project.folder import LOCK, Folder, Output
+from envgen.project.framework_fit import with_fitting_frameworks
 from envgen.project.known_failures import known_failures
 from envgen.project.pins import Member
 from envgen.project.plan import Plan, plan_folder, read_back
@@ -22,6 +23,7 @@ from envgen.resolve.remarks import remarks
 
 if TYPE_CHECKING:
     from envgen.lock.job import Pins
+    from envgen.project.import_checks import ImportChecks
     from envgen.project.locking import Lock
 
 
@@ -66,6 +68,7 @@ class Maker:
     consent: Consent
     _locks: "dict[str, Lock | EnvgenError]" = field(default_factory=dict)  # Each distinct stack is solved once.
     _locked: dict[str, Member] = field(default_factory=dict)  # What this run has locked, by the folder's name.
+    _checks: "ImportChecks | None" = None
 
     def check_freed(self, plans: Sequence[Plan]) -> None:
         """Refuses a name that none of the folders' locks has."""
@@ -89,14 +92,39 @@ class Maker:
         repairs = [_as_repaired(failure) for failure in known_failures(self.matrix, home)]
         if not self.with_lock or not (folder.lock_drift(plan.header) or self.update or has_freed or repairs):
             return Draft(plan, folder, findings=repairs)
+        kept = {} if self.update else {p.name: p.version for p in self._unfreed(home) if p.manager == "pip"}
+        plan, on_the_fit = with_fitting_frameworks(plan, kept)
+        folder = self._replaceable_folder(plan)
         read_back(plan)
-        while (lock := self._lock(plan, folder)).arrivals:
-            plan = plan_folder(plan.order.with_arrivals([*plan.header.arrivals, *lock.arrivals]))
-        findings = [*repairs, *remarks(plan.order.resolver, plan.choice, mention_newer=False), *lock.findings]
+        plan, lock, found = self._search(plan, folder)
+        findings = [
+            *repairs,
+            *on_the_fit,
+            *found,
+            *remarks(plan.order.resolver, plan.choice, mention_newer=False),
+            *lock.findings,
+        ]
         findings += [*self._lost_pins(folder), *self._unmoved(plan, folder, lock)]
         folder = self._replaceable_folder(plan)  # What arrived may have changed the stack, and with it the name.
         self._locked[plan.name] = Member(folder.path, plan.header, lock.packages)
         return Draft(plan, folder, lock, findings)
+
+    def _search(self, plan: Plan, folder: Folder) -> "tuple[Plan, Lock, list[Finding]]":
+        # These bring the solvers, which a folder that is up to date has no use for.
+        from envgen.project.import_checks import ImportChecks
+        from envgen.project.search import Search
+
+        def lock(candidate: Plan) -> "Lock":
+            own = self.output.folder(candidate.name)
+            return self._lock(candidate, own if own.lock else folder)
+
+        self._checks = self._checks or ImportChecks(self.progress)
+        earlier = folder.header.arrivals if folder.header else ()
+        found, findings = Search(lock, self._checks, earlier).find(plan)
+        plan = found.plan
+        if found.lock.pip_files != plan.header.pip_files:
+            plan = plan_folder(replace(plan.order, pip_files=found.lock.pip_files))
+        return plan, found.lock, findings
 
     def aligned(self, draft: Draft) -> Draft:
         """Locks again where a machine that came later could not have a version that this one has just taken."""
@@ -148,12 +176,14 @@ class Maker:
         lock = self._locks[key]
         if isinstance(lock, EnvgenError):
             cause = lock.finding
+            without_lock = "" if cause.corrections else "Add --no-lock to write environment.yml without a lockfile."
             raise EnvgenError(
                 cause.code,
                 f"{plan.name} could not be locked, so nothing was written for it. {cause.message}",
-                f"{cause.fix}\nAdd --no-lock to write environment.yml without a lockfile.".strip(),
+                f"{cause.fix}\n{without_lock}".strip(),
                 about=cause.about,
                 python=cause.python,
+                corrections=cause.corrections,
             )
         allow_new_downloads(self.output, lock.packages)
         return lock

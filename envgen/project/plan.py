@@ -4,10 +4,10 @@ import json
 import os
 import posixpath
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from packaging.version import Version
 
@@ -33,11 +33,38 @@ from envgen.resolve.hints import alternatives, resolve
 from envgen.resolve.promise import driver_range, minimum_driver
 from envgen.resolve.request import Request
 from envgen.resolve.resolver import Resolver
+from envgen.resolve.values import checked
 
 if TYPE_CHECKING:
     from envgen.project.sandbox import Sandbox
+    from envgen.releases.bounds import Bound, Use
 
 CPU = "cpu"  # Stands for the architecture in the name of a folder without CUDA.
+
+
+class Inference(Protocol):
+    """Where a request comes from a project's files. Each step gives another request, or None if it has none."""
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What the user should know of the latest request."""
+
+    def uses(self) -> "list[Use]":
+        """The names of other packages that the project's code uses."""
+
+    def after(self, request: Request, failure: Finding) -> tuple[Request, list[Finding]] | None:
+        """The next best request after one that failed to lock."""
+
+    def without_pin(self, request: Request, package: str) -> tuple[Request, list[Finding]] | None:
+        """The request without the project's pin of a package that cannot be imported beside the others."""
+
+    def with_constraints(self, request: Request, locked: Mapping[str, str]) -> Request | None:
+        """The request under those of the project's constraints files that these versions break."""
+
+    def with_bounds(
+        self, request: Request, bounds: "list[Bound]", pythons: Mapping[str, tuple[str, ...]]
+    ) -> tuple[Request, list[Finding]] | None:
+        """The request under the bounds that the code's names set."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,8 +81,10 @@ class Order:
     output: Output = field(default_factory=lambda: Output(Path()))  # Where the folder goes.
     project: str = ""  # Starts the name of a new folder's environment. Empty where the user has chosen a name.
     templates: Templates = field(default_factory=Templates)
-    # For a request that failed to lock and its error: another to try, and what to tell of that.
-    reconsider: Callable[[Request, Finding], tuple[Request, list[Finding]] | None] = lambda request, failure: None
+    date_is_typed: bool = False  # By --as-of. Any other date gives way to an index that has no upload dates.
+    pip_files: dict[str, str] | None = None  # See Header. None keeps those that the folder has for the same packages.
+    inference: Inference | None = None  # With --from.
+    inferred: str = ""  # See Header.
 
     def placed_in(self, output: Output) -> "Order":
         """For a folder under `output`, and with what the project's own packages require now."""
@@ -65,6 +94,9 @@ class Order:
             return replace(self, output=output)
         root = Path("..", os.path.relpath(self.base.resolve(), output.path.resolve())).as_posix()
         return replace(self, resolver=resolver.on(request), root=root, output=output)
+
+    def with_request(self, request: Request) -> "Order":
+        return replace(self, resolver=Resolver(self.resolver.matrix, request)).placed_in(self.output)
 
     def with_arrivals(self, arrivals: Sequence[Extra]) -> "Order":
         resolver = self.resolver
@@ -113,6 +145,7 @@ def plan_folder(order: Order) -> Plan:
         root=order.root,
         templates=order.templates.digest,
         arrivals=resolver.arrivals,
+        inferred=order.inferred,
         capabilities=_served(resolver, choice, architecture),
         stack=StackRecord.of(choice, architecture.name if architecture else CPU),
         wheel=WheelRecord(file=wheel.file, sha256=wheel.sha256),
@@ -122,6 +155,7 @@ def plan_folder(order: Order) -> Plan:
     sandbox = _sandbox(order, name, header, minimum_driver(resolver, choice)) if order.templates.sources else None
     added_files = sandbox.added_files() if sandbox else {}
     header = replace(header, files={file: seal.checksum(text) for file, text in added_files.items()})
+    header = replace(header, pip_files=_pip_files(order, name, header))
     serves_all = architecture and header.capabilities == matrix.served_capabilities(architecture)
     environment = render(
         "environment.yml.j2",
@@ -130,7 +164,7 @@ def plan_folder(order: Order) -> Plan:
         choice=choice,
         contents=contents,
         channels=contents.channels,
-        pip_options=_pip_options(request, contents),
+        pip_options=_pip_options(header, contents),
         editables=_editable_lines(header),
         wheel=wheel.file,
         architecture=architecture,
@@ -214,6 +248,23 @@ def origin_of(order: Order) -> Origin | None:
     return Origin(_as_recorded(order, choice).request, order.manifest, order.overrides, order.root) if choice else None
 
 
+def with_recorded_request(order: Order) -> Order:
+    """An inferred order, with the request that an earlier lock led it to. So nothing is looked up or tried again."""
+    for folder in order.output.folders if order.inferred else []:
+        if folder.header and folder.header.inferred == order.inferred and not folder.is_copy:
+            machine = {key: getattr(order.resolver.request, key) for key in ("gpus", "driver", "wsl")}
+            recorded = order.with_request(checked(order.resolver.matrix, folder.header.request).having(machine))
+            return recorded if recorded.resolver.best else order
+    return order
+
+
+def digest_of_request(order: Order) -> str:
+    """The same for all the machines that would share the order's folder."""
+    origin = origin_of(order)
+    request = origin.request if origin else order.resolver.request
+    return seal.digest(request.stored_command())[:16]
+
+
 def _as_recorded(order: Order, choice: Choice) -> Resolver:
     """The most general request that gets the same stack, so that the machines that share a folder write it alike."""
     resolver = order.resolver
@@ -264,10 +315,18 @@ def _editable_lines(header: Header) -> list[str]:
     return [f"-e {shlex.quote(posixpath.normpath(path))}" for path in dict.fromkeys(paths)]
 
 
-def _pip_options(request: Request, contents: Contents) -> list[str]:
+def _pip_files(order: Order, name: str, header: Header) -> dict[str, str]:
+    if order.pip_files is not None:
+        return order.pip_files
+    earlier = order.output.home_of(name, header).header
+    return earlier.pip_files if earlier and earlier.inputs == header.inputs else {}
+
+
+def _pip_options(header: Header, contents: Contents) -> list[str]:
     # A framework's own index also holds stale copies of other packages, so pip is shown only the pages that it needs.
     pages = [f"--find-links {index}/{package}/" for package, index in contents.own_indexes.items()]
-    return [*(f"--extra-index-url {index}" for index in request.indexes), *pages]
+    files = [f"{package} @ {address}" for package, address in sorted(header.pip_files.items())]
+    return [*(f"--extra-index-url {index}" for index in header.request.indexes), *pages, *files]
 
 
 def read_back(plan: Plan) -> None:
@@ -275,7 +334,7 @@ def read_back(plan: Plan) -> None:
     from ruamel.yaml import YAML
 
     document, contents = YAML(typ="safe").load(plan.environment), plan.contents
-    pip = [*_pip_options(plan.request, contents), *(line.text for line in contents.pip)]
+    pip = [*_pip_options(plan.header, contents), *(line.text for line in contents.pip)]
     pip += _editable_lines(plan.header) if contents.meets_own_packages else []
     pip += [f"./{plan.wheel.file}"]
     meant = [plan.environment_name, list(contents.channels), [*(line.text for line in contents.conda), {"pip": pip}]]

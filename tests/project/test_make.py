@@ -12,6 +12,7 @@ from ruamel.yaml import YAML
 
 from envgen import resources
 from tests.conftest import AMPERE, ROOT, edit, snapshot
+from tests.proof.unlimited import without_tested_limits
 
 MAKE = ("make", "--gpu", "rtx3080", "--no-lock")
 FILE = AMPERE / "environment.yml"
@@ -32,7 +33,8 @@ def from_wheel(folder, ending):
 
 
 def test_the_default_environment(envgen):
-    envgen(*MAKE)
+    with without_tested_limits():
+        envgen(*MAKE)
     assert sections(AMPERE) == (
         ["python=3.10", "pip", "cudatoolkit=11.2", "cudnn=8.1", "setuptools<81"],
         ["tensorflow-gpu==2.10.1", "nvidia-cuda-nvcc-cu11==11.8.89", "numpy<2", "protobuf<3.21"],
@@ -116,7 +118,8 @@ def test_a_credential_is_refused_and_not_repeated(envgen, option):
 
 
 def test_beside_conda_extras_the_caps_move_to_conda(envgen):
-    conda, pip = sections(made(envgen, "--gpu", "t4", "--conda", "pandas", "--pip", "numpy>=1.23"))
+    with without_tested_limits():
+        conda, pip = sections(made(envgen, "--gpu", "t4", "--conda", "pandas", "--pip", "numpy>=1.23"))
     assert conda[4:] == ["pandas", "numpy>=1.20,<2,>=1.23", "protobuf>=3.9.2,<3.20,<3.21", "setuptools<81"]
     assert pip == ["tensorflow-gpu==2.10.1", "nvidia-cuda-nvcc-cu11==11.8.89"]
 

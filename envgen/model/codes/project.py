@@ -27,6 +27,8 @@ class ProjectCode(Code):
     HASH_CHANGED = "hash-changed", "Since that revision, a locked file has got other contents under the same name"
     NOT_EXPORTABLE = "not-exportable", "That format cannot hold this lock, or a part of it"
     NEEDS_SECRETS = "needs-secrets", "The exported file holds no login, so the tool that reads it must be given them"
+    LIMIT_ADDED = "limit-added", "A package is kept at versions that have the names which another package imports"
+    NOT_CHECKED = "not-checked", "The index could not tell whether some packages have what is imported from them"
     NOT_TRUSTED = "not-trusted", "The project's files name addresses, variables or paths that you have not allowed"
     MANIFEST_FOLDER = "manifest-folder", "The options would replace a folder that envgen.toml makes"
     FILE_ERROR = "file-error", "The system refused to read or write a file"

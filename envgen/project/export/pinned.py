@@ -17,7 +17,9 @@ def pinned_environment(subject: Subject) -> Exported:
     for place in dict.fromkeys([".", folder]):
         pip.append(f'--find-links "{place}"' if " " in place else f"--find-links {place}")
     for package in subject.packages("pip", categories):
-        pip.append(f"{package.name} @ {package.url}" if subject.needs_its_address(package) else package.exact_spec)
+        # For a package of a private index, pip might take a namesake from the public one.
+        by_address = subject.needs_its_address(package) or package.name in subject.header.pip_files
+        pip.append(f"{package.name} @ {package.url}" if by_address else package.exact_spec)
     pip.append(f"{wheel.DISTRIBUTION}=={wheel.version_of(subject.header.wheel.file)}")
 
     afterwards = _editables_command(subject)
