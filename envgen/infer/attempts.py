@@ -1,6 +1,6 @@
 """The requests for a project, best first. Some of what it asks for proves impossible only in a lock."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from typing import TYPE_CHECKING
@@ -9,7 +9,15 @@ from packaging.version import Version
 
 from envgen.facts.matrix import Matrix
 from envgen.infer.convert import convert
-from envgen.infer.lookups import meets, not_from_an_index, pythons_of, third_party_names, unmet, with_bound
+from envgen.infer.lookups import (
+    bounds_on_frameworks,
+    meets,
+    not_from_an_index,
+    pythons_of,
+    third_party_names,
+    unmet,
+    with_bound,
+)
 from envgen.infer.stack import admits_python
 from envgen.model.build import Source as BuildSource
 from envgen.model.codes import LockCode, SourceCode
@@ -42,6 +50,8 @@ class Attempts:
     given: Request
     infer_day: bool
     flags: Sequence[str] = ()  # The other typed options, for hints.
+    # What a release requires, by its name and version. Only the caller may ask an index.
+    requirements_of: Callable[[str, Version], Sequence[str]] = lambda name, version: ()
     _lacking: dict[str, set[Version]] = field(default_factory=dict)  # The releases that could not be locked.
     _first_notes: list[Finding] = field(default_factory=list)
     _notes: list[Finding] = field(default_factory=list)
@@ -73,7 +83,11 @@ class Attempts:
             self._before_later_date = None
             self._stack_changes.pop()
             self.given = replace(self.given, as_of=None)
-        following = self._with_another_release(request, failure) or self._without_a_looked_up_bound(request, failure)
+        following = (
+            self._with_another_release(request, failure)
+            or self._without_a_looked_up_bound(request, failure)
+            or self._with_the_framework_that_a_pin_requires(request, failure)
+        )
         if request.as_of:  # Without a date, what gives way would jump to today's release.
             following = (
                 following
@@ -107,21 +121,27 @@ class Attempts:
         new = [one for one in new if same_package(one.package) not in elsewhere]
         for bound in new:
             self._looked_up[bound.requirement] = bound
-            request = self._with_bound(request, bound, pythons_of(pythons.get(bound.package, ())))
+            source = with_bound(self.matrix, self.source, bound)
+            following = source and self._within(request, source, bound, pythons_of(pythons.get(bound.package, ())))
+            if following:
+                request = following
+            else:  # The user can overrule a list, but not the machine.
+                self._stack_changes.append(
+                    unmet(bound, can_be_typed=not (source or self.matrix.framework_of(bound.package)))
+                )
         return self._with_news(request) if new else None
 
-    def _with_bound(self, request: Request, bound: "Bound", pythons: list[Version]) -> Request:
-        """`pythons` are those that its wheels need, the best first. Empty where any will do."""
-        source, source_before = with_bound(self.matrix, self.source, bound), self.source
-        if not source:
-            self._stack_changes.append(unmet(bound, can_be_typed=not self.matrix.framework_of(bound.package)))
-            return request
+    def _within(self, request: Request, source: Source, bound: "Bound", pythons: list[Version]) -> Request | None:
+        """The request for a source that has one more bound, or None where that cannot hold.
+
+        `pythons` are those that its wheels need, the best first. Empty where any will do.
+        """
         choice = Resolver(self.matrix, request).best
         candidates = [self.given]
         if choice and choice.python not in pythons and not self.given.python:
             allowed = [short(python) for python in pythons if self._lists_admit(python)]
             candidates = [*(replace(self.given, python=python) for python in allowed), self.given]
-        self.source = source
+        source_before, self.source = self.source, source
         for given in candidates:
             try:
                 following, notes = self._converted(given)
@@ -132,8 +152,16 @@ class Attempts:
                 self.given, self._notes = given, notes
                 return _rewritten(following, self._rewritten)
         self.source = source_before
-        self._stack_changes.append(unmet(bound, can_be_typed=False))
-        return request
+        return None
+
+    def _with_the_framework_that_a_pin_requires(self, request: Request, failure: Finding) -> Request | None:
+        """A pin such as xformers==0.0.20 beats a framework which only the date or a remark has chosen."""
+        for extra in self._blamed(request, failure):
+            for bound in bounds_on_frameworks(self.matrix, request, extra, self.requirements_of):
+                source = with_bound(self.matrix, self.source, bound)
+                if following := source and self._within(request, source, bound, []):
+                    return following
+        return None
 
     def _without_a_looked_up_bound(self, request: Request, failure: Finding) -> Request | None:
         """The last bound that a lookup set on a package which cannot be locked."""

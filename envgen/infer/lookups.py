@@ -1,7 +1,7 @@
 """Between a project and the lookups in its packages' releases: the names to look up, and the limits that come back."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -9,11 +9,13 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envgen.facts.matrix import Matrix
+from envgen.infer.frameworks import without_builds
 from envgen.model.codes import SourceCode
 from envgen.model.findings import Evidence, Finding
-from envgen.model.specs import can_meet
+from envgen.model.packages import Extra
+from envgen.model.specs import can_meet, parse_pip
 from envgen.model.text import command_line
-from envgen.model.versions import requirement_name
+from envgen.model.versions import requirement_name, version_or_none
 from envgen.resolve.request import Request
 from envgen.resolve.wishes import extras_of
 from envgen.sources.known import known_packages
@@ -57,6 +59,39 @@ def not_from_an_index(listing: Listing) -> set[str]:
         if reference.is_required:
             names |= reference.names
     return set(map(same_package, names))
+
+
+def bounds_on_frameworks(
+    matrix: Matrix, request: Request, extra: Extra, requirements_of: Callable[[str, Version], Sequence[str]]
+) -> "list[Bound]":
+    """What a package that is pinned to one release requires of the request's frameworks, and does not get."""
+    from envgen.releases.bounds import Bound
+
+    version = version_or_none(extra.specifier.removeprefix("=="))
+    if extra.manager != "pip" or not version:
+        return []
+    bounds = []
+    for text in requirements_of(extra.name, version):
+        framework = matrix.framework_of(requirement_name(text))
+        chosen = request.pin(framework) if framework else None
+        if not framework or not chosen or re.search(r"\bextra\b|@", text):
+            continue
+        try:
+            versions = without_builds(parse_pip(text).specifier)
+        except ValueError:
+            continue
+        if chosen not in versions:
+            bounds.append(
+                Bound(
+                    package=framework,
+                    specifier=str(versions),
+                    version=chosen,
+                    name=text,
+                    origin=extra.text,
+                    needed_by=extra.text,
+                )
+            )
+    return bounds
 
 
 def with_bound(matrix: Matrix, source: Source, bound: "Bound") -> Source | None:

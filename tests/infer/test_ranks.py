@@ -271,3 +271,13 @@ def test_a_name_that_was_looked_up_moves_the_python_and_gives_way_to_a_failed_lo
     assert (request.python, request.pip) == ("3.7", ("scikit-learn<0.20",))
     request, told = attempts.after(request, Finding(StackCode.PACKAGE_CONFLICT, "error", "", about=("scikit-learn",)))
     assert (request.pip, [one.code for one in warnings(told)]) == (("scikit-learn",), ["name-gone"])
+
+
+@pytest.mark.parametrize(("torch", "version", "xformers"), [("torch", "2.0.1", "xformers==0.0.20"), ("torch==2.2.0", "2.2.0", "xformers")])  # fmt: skip
+def test_the_framework_that_a_pin_requires_beats_the_date(matrix, torch, version, xformers):
+    commit("2024-03-01", {"requirements.txt": f"{torch}\nxformers==0.0.20", "train.py": "import torch"})
+    attempts = attempts_for(matrix)
+    attempts.requirements_of = lambda name, version: ["numpy", "torch (==2.0.1)", "torch<1; extra == 'old'"]
+    conflict = Finding(StackCode.PACKAGE_CONFLICT, "error", "", about=("xformers",))
+    request, told = attempts.after(attempts.first()[0], conflict)
+    assert (request.text_of("torch"), request.pip, bool(warnings(told))) == (version, (xformers,), "==" in torch)
