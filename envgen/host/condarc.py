@@ -19,7 +19,6 @@ _KINDS: dict[str, type] = {
     "default_channels": list,
     "proxy_servers": dict,
     "ssl_verify": str,
-    "ssl_no_revoke": str,
     "cacert_path": str,
     "client_ssl_cert": str,
     "client_ssl_cert_key": str,
