@@ -33,7 +33,7 @@ class _Ceiling:
 
 
 class CondaDating:
-    def __init__(self, job: LockJob, day: str, scratch: Path, solver: CondaSolver | None = None) -> None:
+    def __init__(self, job: LockJob, day: str, scratch: Path, solver: CondaSolver) -> None:
         self.job, self.day, self.scratch, self.solver = job, day, scratch, solver
         self._ceilings: dict[tuple[str, str], str | None] = {}  # A spec, by day and by conda's name.
         self._not_in_the_index: set[str] = set()  # On none of the days. Many of conda's names are its own.
@@ -86,7 +86,7 @@ class CondaDating:
         """Most old releases have none for this Python, and looking that up is far quicker than a solve that fails."""
         asked = [spec for spec in self.job.all_conda if parse_conda(spec).name == name]
         python = [package for package in conda if package.name in ("python", "python_abi")]
-        return not self.solver or self.solver.has_build([ceiling, *asked], beside=python)
+        return self.solver.has_build([ceiling, *asked], beside=python)
 
     def later(self, conda: Sequence[Locked]) -> list[Locked]:
         """Those that were moved back in vain."""
