@@ -1,6 +1,6 @@
 """The requests for a project, best first. Some of what it asks for proves impossible only in a lock."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from typing import TYPE_CHECKING
@@ -10,6 +10,7 @@ from packaging.version import Version
 from envgen.facts.matrix import Matrix
 from envgen.infer.convert import convert
 from envgen.infer.lookups import (
+    RequirementsOf,
     bounds_on_frameworks,
     meets,
     not_from_an_index,
@@ -50,8 +51,6 @@ class Attempts:
     given: Request
     infer_day: bool
     flags: Sequence[str] = ()  # The other typed options, for hints.
-    # What a release requires, by its name and version. Only the caller may ask an index.
-    requirements_of: Callable[[str, Version], Sequence[str]] = lambda name, version: ()
     _lacking: dict[str, set[Version]] = field(default_factory=dict)  # The releases that could not be locked.
     _first_notes: list[Finding] = field(default_factory=list)
     _notes: list[Finding] = field(default_factory=list)
@@ -73,8 +72,13 @@ class Attempts:
         """All that there is to say of the latest request, and nothing that held only for an earlier one."""
         return [*self._notes, *self._stack_changes, *self._package_changes]
 
-    def after(self, request: Request, failure: Finding) -> tuple[Request, list[Finding]] | None:
-        """The next request, and all that has changed since the first. None where nothing may give way."""
+    def after(
+        self, request: Request, failure: Finding, requirements_of: RequirementsOf = lambda name, version: ()
+    ) -> tuple[Request, list[Finding]] | None:
+        """The next request, and all that has changed since the first. None where nothing may give way.
+
+        `requirements_of` tells what a release requires. Only the caller may ask an index.
+        """
         if self._tries == MOST_CHANGES:
             return None
         self._tries += 1
@@ -86,7 +90,7 @@ class Attempts:
         following = (
             self._with_another_release(request, failure)
             or self._without_a_looked_up_bound(request, failure)
-            or self._with_the_framework_that_a_pin_requires(request, failure)
+            or self._with_the_framework_that_a_pin_requires(request, failure, requirements_of)
         )
         if request.as_of:  # Without a date, what gives way would jump to today's release.
             following = (
@@ -154,10 +158,12 @@ class Attempts:
         self.source = source_before
         return None
 
-    def _with_the_framework_that_a_pin_requires(self, request: Request, failure: Finding) -> Request | None:
+    def _with_the_framework_that_a_pin_requires(
+        self, request: Request, failure: Finding, requirements_of: RequirementsOf
+    ) -> Request | None:
         """A pin such as xformers==0.0.20 beats a framework which only the date or a remark has chosen."""
         for extra in self._blamed(request, failure):
-            for bound in bounds_on_frameworks(self.matrix, request, extra, self.requirements_of):
+            for bound in bounds_on_frameworks(self.matrix, request, extra, requirements_of):
                 source = with_bound(self.matrix, self.source, bound)
                 if following := source and self._within(request, source, bound, []):
                     return following

@@ -27,6 +27,8 @@ from envgen.sources.source import Source
 if TYPE_CHECKING:
     from envgen.releases.bounds import Bound, Use
 
+RequirementsOf = Callable[[str, Version], Sequence[str]]  # By a release's name and version.
+
 
 def third_party_names(source: Source) -> "list[Use]":
     """The names that the code uses of any package from an index.
@@ -62,7 +64,7 @@ def not_from_an_index(listing: Listing) -> set[str]:
 
 
 def bounds_on_frameworks(
-    matrix: Matrix, request: Request, extra: Extra, requirements_of: Callable[[str, Version], Sequence[str]]
+    matrix: Matrix, request: Request, extra: Extra, requirements_of: RequirementsOf
 ) -> "list[Bound]":
     """What a package that is pinned to one release requires of the request's frameworks, and does not get."""
     from envgen.releases.bounds import Bound

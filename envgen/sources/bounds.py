@@ -1,4 +1,4 @@
-"""Upper bounds that a project's code sets on packages whose names are not in the table of names."""
+"""Upper limits that code which uses gym needs. Only running it would show them, so no lookup can."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ def bounds_of_steps(code: Code) -> list[Bound]:
 
 
 def _bounds_of_names(code: Code) -> Iterator[Bound]:
-    table, seen = known_packages().bounds, set()
+    table, seen = known_packages().gym.bounds, set()
     for use in code.uses:
         for name in prefixes(use.name):
             if name in table and not use.guarded and table[name] not in seen:

@@ -41,6 +41,7 @@ class Gym:
     """How code asks gym for a simulation, and what that takes."""
 
     makers: list[str]
+    bounds: dict[str, str]
     short_steps: dict[str, str]
     simulators: list[Simulator]
 
@@ -81,7 +82,6 @@ class KnownPackages:
     provided: list[str]
     renamed: dict[str, str]
     by_use: dict[str, str]
-    bounds: dict[str, str]
     first_pythons: dict[str, str]
     stand_ins: dict[str, StandIn]
     optional_kernels: list[str]

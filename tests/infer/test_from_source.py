@@ -379,12 +379,6 @@ def test_old_keras_has_no_sessions_on_tensorflow_2(envgen):
     assert Made(envgen, options="--gpu t4").stack["tensorflow"].startswith("1.")
 
 
-@pytest.mark.parametrize(("line", "added"), [("librosa==0.7.2", ("numba<0.50",)), ("librosa>=0.7", ())])
-def test_an_old_pin_gets_the_bound_that_it_forgot(envgen, line, added):
-    write({"requirements.txt": f"tensorflow==2.4.4\n{line}"})
-    assert Made(envgen).request.pip == (line, *added)
-
-
 @pytest.mark.parametrize(
     ("name", "listed", "pip", "by_hand"),
     [
@@ -403,21 +397,6 @@ def test_a_simulation_that_is_named_in_a_string_gets_its_simulator(envgen, name,
     assert set(made.request.pip) == {*pip, "numpy<2"}
     warning = made.warning("by-hand")
     assert (by_hand in warning and "settings.py:1" in warning) if by_hand else not warning
-
-
-@pytest.mark.parametrize(
-    ("code", "listed", "expected"),
-    [
-        ("import moviepy.editor", "", "moviepy<2"),
-        ("from moviepy import editor", "moviepy>=1", "moviepy<2,>=1"),
-        ("from moviepy.editor import *", "moviepy==1.0.3", "moviepy==1.0.3"),
-        ("import moviepy.editor", "moviepy>=2", "moviepy>=2"),
-        ("import moviepy\ntry: import moviepy.editor\nexcept ImportError: pass", "", "moviepy"),
-    ],
-)
-def test_a_module_that_was_dropped_bounds_its_package(envgen, code, listed, expected):
-    commit("2025-06-01", {"train.py": f"import torch\n{code}", "requirements.txt": f"torch\n{listed}"})
-    assert Made(envgen).request.pip == (expected,)
 
 
 @pytest.mark.parametrize(

@@ -277,7 +277,7 @@ def test_a_name_that_was_looked_up_moves_the_python_and_gives_way_to_a_failed_lo
 def test_the_framework_that_a_pin_requires_beats_the_date(matrix, torch, version, xformers):
     commit("2024-03-01", {"requirements.txt": f"{torch}\nxformers==0.0.20", "train.py": "import torch"})
     attempts = attempts_for(matrix)
-    attempts.requirements_of = lambda name, version: ["numpy", "torch (==2.0.1)", "torch<1; extra == 'old'"]
+    required = ["numpy", "torch (==2.0.1)", "torch<1; extra == 'old'"]
     conflict = Finding(StackCode.PACKAGE_CONFLICT, "error", "", about=("xformers",))
-    request, told = attempts.after(attempts.first()[0], conflict)
+    request, told = attempts.after(attempts.first()[0], conflict, lambda name, version: required)
     assert (request.text_of("torch"), request.pip, bool(warnings(told))) == (version, (xformers,), "==" in torch)

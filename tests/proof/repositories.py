@@ -18,7 +18,7 @@ from typing import Any
 
 from envgen.facts.matrix import load_matrix
 from envgen.frameworks import FRAMEWORKS
-from envgen.host.uv import uv_command, uv_environment
+from envgen.host.uv import uv_command
 from envgen.model.codes import VerifyCode
 from envgen.sources.files import read_file
 from envgen.sources.imports import distributions_for
@@ -93,7 +93,7 @@ def measure_baseline(checkout: Path, folder: Path, result: Result) -> None:
     if not (checkout / "requirements.txt").is_file():
         uses = names_used(load_matrix(), checkout).uses
         wanted = sorted({name for use in uses if not use.guarded for name in distributions_for(use)})
-    prefix, settings = folder / "env", uv_environment()
+    prefix, settings = folder / "env", {"UV_SYSTEM_CERTS": "true"}
     run(*uv_command("venv", "--python", sys.executable, prefix), **settings)
     installed = run(*uv_command("pip", "install", "--python", prefix, *wanted), cwd=checkout, status=None, **settings)
     if installed.returncode:

@@ -103,10 +103,6 @@ def test_too_many_files_are_refused(matrix, monkeypatch):
         read(matrix, dict.fromkeys(["a.py", "b.py", "c.py"], "import torch"))
 
 
-def test_a_module_that_was_dropped_bounds_its_distribution(matrix):
-    assert texts(read(matrix, {"main.py": "import pkg_resources"})) == ["setuptools<81"]
-
-
 INSTALL_SCRIPT = """#!/bin/bash
 set -e
 export TORCH="1.13.1"

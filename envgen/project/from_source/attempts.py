@@ -1,3 +1,0 @@
-from envgen.infer.attempts import Attempts
-
-__all__ = ["Attempts"]
