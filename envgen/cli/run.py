@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from envgen.cli.places import frozen_option, group_option, place_options, sync_options
+from envgen.cli.places import command_for, frozen_option, group_option, place_options, sync_options
 from envgen.cli.report import Report, reporting
 from envgen.cli.sync import EMPTY, bring_in_sync
 from envgen.cli.trust import trust_option
@@ -43,7 +43,9 @@ def command(
         report.failure_status = NOT_FOUND
         fix = "Add its package with `envgen add`, or name its group with --group."
         if Path(words[0]).is_file():
-            fix = "Start a script with its interpreter, as in: envgen run python train.py"
+            interpreter = "bash" if words[0].endswith(".sh") else "python"
+            again = command_for("run", name, options.prefix, interpreter, *words)
+            fix = f"Start a script with its interpreter: {again}"
         raise EnvgenError(
             InstallCode.COMMAND_NOT_FOUND, f"There is no command {words[0]!r} in {prefix} or on PATH.", fix
         )

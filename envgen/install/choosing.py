@@ -5,8 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from envgen.host.machine import Machine, detect_or_warn
-from envgen.install.ownership import default_place
-from envgen.install.ownership import origin_of as origin_of
+from envgen.install.ownership import default_place, origin_of
 from envgen.install.project_root import MANIFEST, is_project
 from envgen.install.remembered import remembered_folders
 from envgen.install.suitability import objections, suitable_folders

@@ -139,9 +139,12 @@ def size_of(places: Iterable[Path], *, only_freed: bool = False) -> int:
     names: Counter[tuple[int, int]] = Counter()
     files = {}
     for place in places:
-        for entry in files_below(place):
+        paths = [str(place)]
+        if place.is_dir() and not place.is_symlink():
+            paths = [entry.path for entry in files_below(place)]
+        for path in paths:
             with contextlib.suppress(OSError):
-                status = os.lstat(entry.path)  # On Windows an entry's own status has no count of links.
+                status = os.lstat(path)  # On Windows an entry's own status has no count of links.
                 names[status.st_dev, status.st_ino] += 1
                 files[status.st_dev, status.st_ino] = status
     return sum(status.st_size for key, status in files.items() if not only_freed or names[key] >= status.st_nlink)

@@ -88,7 +88,9 @@ class Environment:
         return f"Give this project an environment of its own: {command}"
 
     def _has_its_record(self) -> bool:
-        return ownership.origin_of(self.prefix) is not None
+        """Whether envgen has noted which folder the environment is from, and that is still there."""
+        record = state.read_installed(self.prefix)
+        return bool(record and record.folder and not ownership.is_gone(Path(record.folder)))
 
     def _require_room(self, *, force: bool) -> None:
         if replacing.is_vacant(self.prefix):

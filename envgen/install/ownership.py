@@ -66,6 +66,17 @@ def origin_of(prefix: Path) -> Path | None:
     return None
 
 
+def is_gone(folder: Path) -> bool:
+    """False for one that this user may not look at, as in a teammate's home."""
+    try:
+        folder.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return True
+    except OSError:
+        pass
+    return False
+
+
 def _possible_places(folder: Folder) -> list[Path]:
     """Under the folder's own name, then with the project's, and last with a code that no other folder has."""
     path, name = folder.path.resolve(), folder.environment_name
@@ -92,10 +103,9 @@ def _is_of_another_project(record: Installed, folder: Folder) -> bool:
     origin, ours = Path(record.folder), folder.path.resolve()
     if origin == ours:
         return False
-    # os.path's test is false for what this user may not read, where Path's raises.
-    if os.path.exists(origin):  # noqa: PTH110
+    if not is_gone(origin):
         return True
-    if os.path.exists(_project_of(origin)):  # noqa: PTH110
+    if not is_gone(_project_of(origin)):
         return _project_of(origin) != _project_of(ours)
     # That project was moved or deleted. It is taken to be this one if it has the same lock, or a name that was chosen.
     is_named = bool(folder.header and folder.header.request.name)

@@ -74,8 +74,8 @@ def _uv_install(
         command = access.command("pip", "install", "--no-deps", "--requirements", requirements, *options)
         variables = activated(activate, access.variables) if activate else access.variables
         variables = variables | wheel_cache.uv_settings() | {"UV_NO_VERIFY_HASHES": "false"}
-        if "--target" in options:  # Those files are thrown away.
-            variables["UV_COMPILE_BYTECODE"] = "false"
+        if "--target" in options:  # Those files are thrown away, so the cheapest way to place them will do.
+            variables |= {"UV_COMPILE_BYTECODE": "false", "UV_LINK_MODE": "hardlink"}
         log = access.folder / "log"
         with (
             log.open("wb") as output,

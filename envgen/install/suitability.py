@@ -10,6 +10,7 @@ from envgen.install.remembered import remembered_folders
 from envgen.model.codes import InstallCode, ProjectCode, StackCode
 from envgen.model.findings import EnvgenError, Finding, errors_in
 from envgen.model.stack import Target
+from envgen.model.text import command_line
 from envgen.model.versions import sm_name
 from envgen.project.drift import drift_finding
 from envgen.project.folder import ENVIRONMENT, Folder, folders_in
@@ -113,10 +114,13 @@ def suitable_folders(matrix: Matrix, output: Path, machine: Target) -> list[Fold
     own = [folder for folder, header in suitable if set(header.capabilities) & set(machine.capabilities)]
     if suitable:
         return own or [folder for folder, _ in suitable]
-    reasons = []
+    lines, fixes = [f"No folder in {output} suits this machine."], []
     for folder, header in headers:
         found = objections(matrix, header, machine)
-        reasons.append(f"{folder.path.name}: {(errors_in(found) or found)[0].message}")
-    raise EnvgenError(
-        InstallCode.NO_FOLDER, "\n".join([f"No folder in {output} suits this machine.", *reasons]), "envgen make"
-    )
+        if errors := errors_in(found):
+            lines.append(f"{folder.path.name}: {errors[0].message}")
+            fixes.append(found[-1].fix)
+        else:  # It is for the CPU, and would run.
+            lines.append(f"{folder.path.name}: {found[0].message}")
+            fixes.append(f"To use it all the same: {command_line('envgen', 'install', str(folder.path))}")
+    raise EnvgenError(InstallCode.NO_FOLDER, "\n".join(lines), next(filter(None, fixes), "envgen make"))

@@ -80,4 +80,16 @@ def test_with_a_card_the_cpu_is_taken_only_by_whoever_asked_for_it(envgen, make,
     envgen("make", "--gpu", "none")
     assert envgen.codes("install") == ["cpu-build"]
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "a teammate"))
-    assert envgen.codes("install", status=1) == ["no-folder"]
+    refusal = envgen.json("install", "--name", "theirs", status=1)
+    assert refusal["findings"][-1]["code"] == "no-folder"
+    assert "envgen install generated/cpu-tf2.10" in refusal["findings"][-1]["fix"]
+
+
+@pytest.mark.parametrize("command", ["make", "init"])
+def test_where_no_folder_suits_the_hint_makes_one_that_does(envgen, mirror, nvidia_smi, command):
+    envgen(command, "--gpu", "rtx3080", "--platform", "win-64", "--pip", "rich")
+    if command == "init":
+        envgen("make")
+    nvidia_smi(("NVIDIA GeForce RTX 3080", "535.104.05", "0x220610DE", "8.6"))
+    follow(envgen, envgen.json("install", status=1))
+    assert (site_packages(Path(envgen.json("install")["prefix"])) / "rich_stub.py").exists()

@@ -231,3 +231,11 @@ def test_what_an_earlier_envgen_noted_in_an_environment_still_opens(tmp_path):
         stored = json.loads((state.state_folder(tmp_path) / name).read_text())
         assert stored.pop("format") == 1
         assert stored.items() <= vars(record(tmp_path)).items()
+
+
+def test_a_record_with_a_failed_import_still_opens(tmp_path):
+    shutil.copytree(ROOT / "tests" / "formats" / "environment-2", state.state_folder(tmp_path))
+    stored = json.loads((state.state_folder(tmp_path) / state.INSTALLED).read_text())
+    del stored["format"]
+    assert stored.items() <= vars(state.read_installed(tmp_path)).items()
+    assert state.is_import_due(tmp_path)
