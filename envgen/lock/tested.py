@@ -16,6 +16,7 @@ from envgen.lock.graph import python_among, reached, supplied_by
 from envgen.lock.job import LockJob, Pins, Solution
 from envgen.lock.lockfile import Locked
 from envgen.lock.uv_solver import Question, Unreadable, Uv
+from envgen.model.specs import parse_pip
 from envgen.model.versions import requirement_name, version_or_none
 
 ANCIENT = timedelta(days=365)  # How much older a release may be than the one that a solve with no limits takes.
@@ -89,34 +90,48 @@ def _attempt(solve: Solve, limits: Limits) -> Solution | None:
 def _may_have_suffered(job: LockJob, pins: Pins, solution: Solution, limits: Limits, scratch: Path) -> bool:
     """Whether the limits may have forced an ancient release or a source archive. If not, one solve is enough."""
     earlier = {package.exact_spec for package in pins.own}
-    conda = [package for package in solution.packages if package.manager == "conda"]
-    pip = [package for package in solution.packages if package.manager == "pip"]
-    roots = {name for extra in job.extras for name in (extra.name, requirement_name(extra.name))}
-
-    suspects = [package for package in pip if package.name in limits and package.is_source]
-    latest = job.as_of or max((package.uploaded for package in pip), default="")
-    for package in [*reached(pip, roots, avoiding=job.undated), *reached(conda, roots)]:
-        if not package.uploaded or not latest or _is_ancient(package.uploaded, latest):
-            suspects.append(package)
-    if all(package.exact_spec in earlier for package in suspects):
+    locked = _by_pip_name(job, solution.packages)
+    suspects = _suspects(job, locked, limits)
+    suspects = {name: package for name, package in suspects.items() if package.exact_spec not in earlier}
+    if not suspects:
         return False
-    if not job.as_of and limits.keys() & supplied_by(job, conda).keys():
-        return True  # The index cannot tell what a channel has.
-
-    # A limit that no release exceeds has forced nothing.
-    question = Question(
-        requirements=[name for name in _by_pip_name(job, solution.packages) if name in limits],
-        constraints=[name + limit.specifier for name, limit in job.limits.items()],
-        day=max(job.as_of, job.stack_day) if job.as_of else None,
-        alone=True,
-    )
-    if not question.requirements:
-        return False
+    # The index tells in one quick question whether any of them has a much better release at all.
+    asked = [parse_pip(text) for text in job.all_pip]
+    bounds = [name + limit.specifier for name, limit in job.limits.items()]
+    bounds += [f"{requirement.name}{requirement.specifier}" for requirement in asked if not requirement.marker]
+    bounds += [job.pip_name(extra.name) + extra.specifier for extra in job.extras if extra.manager == "conda"]
+    question = Question(requirements=list(suspects), constraints=bounds, day=job.as_of, alone=True)
+    python = python_among(package for package in solution.packages if package.manager == "conda")
     try:
-        newest = Uv(job, python_among(conda), scratch).ask(question).packages
+        newest = Uv(job, python, scratch).ask(question).packages
     except (Conflict, Unreadable):
         return True
-    return bool(_exceeding(job, newest, limits))
+    for better in newest:
+        package = suspects.get(better.name)
+        if package and package.is_source and not better.is_source:
+            return True
+        if package and _is_far_behind(package, better):
+            return True
+    return False
+
+
+def _suspects(job: LockJob, locked: Mapping[str, Locked], limits: Limits) -> dict[str, Locked]:
+    """By pip's name: the user's packages that are old or have no date, and the limited ones that must be built."""
+    pip = [package for package in locked.values() if package.manager == "pip"]
+    suspects = {package.name: package for package in pip if package.name in limits and package.is_source}
+    latest = job.as_of or max((package.uploaded for package in pip), default="")
+    roots = [requirement_name(extra.name) for extra in job.extras if extra.manager == "pip"]
+    for package in reached(pip, roots, avoiding=job.undated):
+        is_old = not package.uploaded or _is_ancient(package.uploaded, latest)
+        if is_old and package.name not in limits and not package.is_checkout:
+            suspects[package.name] = package
+    # conda's have no dates here, so only those that the user named are looked at.
+    for extra in job.extras:
+        name = job.pip_name(extra.name)
+        if extra.manager == "conda" and name in locked and name not in limits:
+            suspects[name] = locked[name]
+    by_address = {requirement_name(text) for text in job.all_pip if parse_pip(text).url}
+    return {name: package for name, package in suspects.items() if name not in by_address | job.own_indexes.keys()}
 
 
 def _is_much_worse(job: LockJob, limited: Solution, free: Solution) -> bool:

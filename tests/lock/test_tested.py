@@ -80,3 +80,16 @@ def test_the_versions_of_an_existing_lock_stay(envgen, limits):
     limits["wire"] = "<2"
     assert warnings(envgen.json(*STACK, "--pip", "rich")) == []
     assert versions("wire", "rich") == ["2.0", "13.0.0"]
+
+
+def test_an_old_package_that_has_no_newer_release_costs_no_second_solve(envgen, mirror, limits):
+    limits["setuptools"] = "<70"
+    assert envgen(*STACK, "--pip", "rich", "--conda", "tqdm", "--verbose").output.count("resolving the pip") == 1
+
+
+def test_a_package_of_condas_does_not_step_back_a_major_version(envgen, mirror):
+    for version, needs in [("1.5", "wire"), ("2.0", "wire >=2")]:
+        mirror.conda("wire", version, "python")
+        mirror.conda("notebook", version, "python", needs)
+    envgen(*MAKE, "--conda", "notebook")
+    assert versions("notebook", "wire") == ["2.0", "2.0"]
