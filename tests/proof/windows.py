@@ -263,13 +263,14 @@ def torch(project: Project) -> None:
     project.check(results_in(text) == {"trains": True}, "PyTorch trains on the CPU", text)
     _arguments(project)
 
-    project.envgen("add", "numpy=1.22")
+    project.envgen("remove", "scipy")
+    project.envgen("add", "numpy=1.21")
     with project.held_open("-c", "import numpy, sys; print('open', flush=True); sys.stdin.read()"):
         project.check_sync_waits("a Python with NumPy")
     project.envgen("sync")
-    text = project.unactivated("-c", "import numpy, scipy.linalg; print(numpy.__version__)")
+    text = project.unactivated("-c", "import numpy; print(numpy.__version__)")
     is_alone = len(list(project.prefix.glob("Lib/site-packages/numpy-*"))) == 1
-    project.check(text.startswith("1.22") and is_alone, "once it is closed, `sync` brings the other NumPy", text)
+    project.check(text.startswith("1.21") and is_alone, "once it is closed, `sync` brings the other NumPy", text)
 
 
 def _arguments(project: Project) -> None:
