@@ -112,6 +112,7 @@ def _job(matrix: Matrix, plan: Plan) -> LockJob:
         wheels_only=matrix.packages.wheels_only,
         pip_name=matrix.pip_name,
         as_of=plan.request.as_of,
+        date_is_typed=plan.order.date_is_typed,
         undated=contents.chosen,
         stack_day=max(build.date for build in choice.builds),
         groups={
