@@ -66,7 +66,7 @@ def test_every_case_gives_its_verdict_and_its_repair_passes(envgen, row):
         (environment("python=3.10, pandas"), "linux-64", ["error no-tensorflow"]),
         ("tensorflow==1.15.5\nprotobuf<3.21", "linux-64", ["error cpu-build"]),
         ("tensorflow-gpu==1.12.0", "linux-64", ["error gpu-too-new", "warning unknown-version"]),
-        ("tensorflow-cpu==2.20.0", "linux-64", ["error cpu-build"]),
+        ("tensorflow-cpu==2.20.0\nnumpy<2.6", "linux-64", ["error cpu-build"]),
         ("tensorflow[and-cuda]==2.15.0", "linux-64", ["error and-cuda-unresolvable"]),
         ("tensorflow[and-cuda]==2.19.1 \\\n  --hash=sha256:00  # pinned", "linux-64", []),
         ("tensorflow==2.10.1\nnumpy==1.23.5\nprotobuf==3.20.3", "win-64", ["error package-conflict", "warning cuda-libraries-not-found"]),
@@ -80,10 +80,10 @@ def test_other_files_of_the_same_kinds(envgen, text, platform, expected):
 
 
 def test_verdicts_that_depend_on_the_card_or_the_driver(envgen):
-    assert check(envgen, "tensorflow[and-cuda]==2.20.0", gpu="gtx1080") == ["error gpu-too-old"]
+    assert check(envgen, "tensorflow[and-cuda]==2.20.0\nnumpy<2.6", gpu="gtx1080") == ["error gpu-too-old"]
     assert check(envgen, "tensorflow[and-cuda]==2.15.1", gpu="h100") == ["warning jit-slow-start"]
-    assert check(envgen, "tensorflow[and-cuda]==2.20.0", gpu="rtx5090") == ["error jit-slow-start"]
-    assert check(envgen, "tensorflow[and-cuda]==2.20.0", "--driver", "470.82") == ["error driver-too-old"]
+    assert check(envgen, "tensorflow[and-cuda]==2.20.0\nnumpy<2.6", gpu="rtx5090") == ["error jit-slow-start"]
+    assert check(envgen, "tensorflow[and-cuda]==2.20.0\nnumpy<2.6", "--driver", "470.82") == ["error driver-too-old"]
 
 
 def test_the_platform_comes_from_the_file(envgen):

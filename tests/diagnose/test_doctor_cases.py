@@ -150,18 +150,22 @@ def test_an_unknown_failure_after_a_success_is_undetermined_and_shown(envgen, be
 @pytest.mark.parametrize(
     ("frame", "error", "cause", "hint"),
     [
-        ("lab/io.py", "AttributeError: module 'PIL.Image' has no attribute 'ANTIALIAS'", "package-too-new", '--pip "pillow<10"'),
+        ("lab/io.py", "AttributeError: module 'PIL.Image' has no attribute 'ANTIALIAS'", "package-too-new", '--pip "pillow<10.0"'),
         ("torch/utils/x.py", "AttributeError: module 'distutils' has no attribute 'version'", "package-too-new", "setuptools<59.6"),
         ("torch/utils/x.py", "ImportError: cannot import name 'packaging' from 'pkg_resources'", "package-too-new", "setuptools<70"),
         ("torch/x.py", "ImportError: libnccl.so.2: cannot open shared object file", "cuda-libraries-not-found", "--torch"),
         ("torch/x.py", "ValueError: libcublas.so.*[0-9] not found in the system path []", "cuda-libraries-not-found", "--torch"),
         ("torch/x.py", "RuntimeError: This function was deprecated since version 1.9 and is now removed.", "framework-too-new", "--torch 1.11"),
         ("flash_attn/x.py", "RuntimeError: FlashAttention only supports Ampere GPUs or newer.", "gpu-too-old", "newer card"),
-        ("lab/x.py", "ImportError: cannot import name 'config' from 'jax.config'", "framework-too-new", "--jax 0.4.24"),
+        ("lab/x.py", "ImportError: cannot import name 'config' from 'jax.config'", "companion-mismatch", "--jax 0.4.24"),
         ("jax/x.py", "AttributeError: module 'ml_dtypes' has no attribute 'float8_e4m3b11'", "undetermined", "--jax latest"),
     ],
 )  # fmt: skip
-def test_other_exceptions(envgen, frame, error, cause, hint):
+def test_other_exceptions(envgen, index, frame, error, cause, hint):
+    for package, path, last, first_without in [("pillow", "PIL/Image.py", "9.5.0", "10.0.0"), ("setuptools", "pkg_resources/__init__.py", "69.5.1", "70.0.0"), ("jax", "jax/config.py", "0.4.24", "0.4.25")]:  # fmt: skip
+        top = {path.partition("/")[0] + "/__init__.py": ""}
+        index.wheel(package, last, top | {path: "ANTIALIAS = packaging = config = 1"})
+        index.wheel(package, first_without, top | {path: ""})
     log = traceback((frame, "run()"), error=error).replace("python3.12", "python3.9")
     (finding,) = envgen.json("doctor", "--gpu", "t4", input=log, status=1)["findings"]
     assert finding["code"] == cause
@@ -208,3 +212,23 @@ def test_what_the_framework_itself_needs_is_left_to_its_own_caps(envgen):
 
 def test_an_old_numpy_is_asked_for_with_the_last_release_that_takes_it(envgen):
     assert "--jax 0.6 " in envgen("doctor", input=REPORTS["ml-dtypes-on-numpy-2"]["log"], status=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("log", "cause", "hint"),
+    [
+        ('a.cu(6): error: no suitable conversion function from "const at::DeprecatedTypeProperties" to "c10::ScalarType" exists\n' + traceback(("torch/utils/cpp_extension.py", "run()"), error="RuntimeError: Error compiling objects for extension"), "framework-too-new", "--torch 2.5"),
+        (traceback(("pip/_vendor/pyproject_hooks/x.py", "hook()"), error="ModuleNotFoundError: No module named 'torch'"), "build-tools-missing", "--no-build-isolation"),
+        (traceback(("torch/x.py", "load()"), error='OSError: [WinError 126] Not found. Error loading "C:/torch/lib/fbgemm.dll"'), "msvc-runtime-missing", "2.4.1"),
+        (traceback(("torch/x.py", "load()"), error="OSError: Could not load this library: C:/torchcodec/libtorchcodec_core8.dll"), "companion-mismatch", "ffmpeg"),
+        (traceback(error="RuntimeError: cuBLAS failed with status CUBLAS_STATUS_NOT_SUPPORTED"), "gpu-too-new", "float16"),
+        (traceback(("tensorflow/x.py", "f()"), error="AttributeError: 'builtin_function_or_method' object has no attribute '_tf_api_names'"), "numpy-too-new", "numpy<2.6"),
+        ("OMP: Error #15: Initializing libiomp5md.dll, but found libiomp5md.dll already initialized.", "library-shadowed", "MKL_THREADING_LAYER"),
+        ("Process finished with exit code -1066598273 (0xC06D007F)", "library-shadowed", "Activate"),
+    ],
+    ids=lambda value: value[-24:],
+)  # fmt: skip
+def test_builds_and_compiled_libraries(envgen, log, cause, hint):
+    finding = envgen.json("doctor", "--gpu", "t4", input=log, status=1)["findings"][0]
+    assert finding["code"] == cause
+    assert hint in finding["fix"]

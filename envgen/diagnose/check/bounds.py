@@ -39,6 +39,9 @@ def broken_bounds(
     fixed, versions = _versions(matrix, lookup, listing, resolution, platform, {use.package for use in used})
     frameworks = [name for name in versions if matrix.framework_of(name)]
 
+    if len(frameworks) == len(versions) and not used:
+        return
+
     for bound in bounds.bounds_of_neighbours(lookup, versions, used, skip=frameworks):
         user = said.get(bound.needed_by.split()[0])
         # A package that no line asks for by hand may never be imported.
@@ -46,8 +49,9 @@ def broken_bounds(
         is_too_new = not bound.specifier.startswith(">")
         code = StackCode.PACKAGE_TOO_NEW if is_too_new else StackCode.PACKAGE_CONFLICT
         severity: Severity = "error" if is_certain else "warning"
+        later = bounds.first_release_that_fits(lookup, bound, versions, used)
         lines = evidence_of(user, said.get(bound.package))
-        yield Finding(code, severity, _message(bound, fixed), _fix(bound), lines, about=(bound.package,))
+        yield Finding(code, severity, _message(bound, fixed), _fix(bound, later), lines, about=(bound.package,))
     for bound in bounds.bounds_of_names(lookup, versions, used):
         severity = "error" if bound.package in fixed or bound.package in said else "warning"
         yield Finding(SourceCode.NAME_GONE, severity, _message(bound, fixed), _fix(bound), needed[bound.name].evidence)
@@ -70,8 +74,9 @@ def _message(bound: bounds.Bound, fixed: set[str]) -> str:
     return f"{bound.reason} pip takes that version today."
 
 
-def _fix(bound: bounds.Bound) -> str:
-    otherwise = f", or for another version of {bound.needed_by.split()[0]}" if bound.needed_by else ""
+def _fix(bound: bounds.Bound, later: Release | None = None) -> str:
+    """`later` is a release of the package that needs the bound, which no longer does."""
+    otherwise = f', or for "{later.package}>={later.version}"' if later else ""
     return f'Ask for "{bound.requirement}"{otherwise}'
 
 

@@ -197,6 +197,8 @@ class _MissingName:
         python, fix = self.facts.version("python"), pip_command(self.facts, requirement)
         if python and newest_python and minor(python) > minor(newest_python):
             fix = f"{requirement} has no wheel for Python {python}. It needs Python {newest_python} or older:"
+        if python and not found.is_gone and not found.span.first.supports(python):
+            fix = f"{requirement} needs Python {found.span.first.requires_python}, and the log shows {python}:"
         code = _too_new(package) if found.is_gone else LogCode.PACKAGE_TOO_OLD
         if self.owner.role == Role.COMPANION and self.asker.role != Role.USER:
             code = StackCode.COMPANION_MISMATCH
