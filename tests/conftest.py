@@ -14,6 +14,7 @@ from envgen.facts.matrix import load_matrix
 from envgen.host.indexes import indexes_in_settings
 from envgen.host.signals import STOP_SIGNALS
 from tests import programs
+from tests.hints import Refusals
 from tests.mirror import Mirror
 
 settings.register_profile(
@@ -29,9 +30,14 @@ AMPERE = Path("generated/ampere-tf2.10")
 class Envgen:
     """Runs the real command in this process. Any traceback fails the test."""
 
+    def __init__(self, refusals=None):
+        self.refusals = refusals
+
     def __call__(self, *arguments, status=0, input=None):
         result = CliRunner().invoke(main, list(map(str, arguments)), input=input, catch_exceptions=False)
         assert status is None or result.exit_code == status, result.output
+        if self.refusals:
+            self.refusals.note(arguments, result)
         return result
 
     def json(self, *arguments, **options):
@@ -84,7 +90,17 @@ def envgen(tmp_path, monkeypatch, nvidia_smi):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     nvidia_smi("echo No devices were found; exit 6")
-    return Envgen()
+    return Envgen(Refusals(tmp_path / "refusals"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """After each test that passed, while its fixtures are still there, the hints that it met are followed."""
+    result = yield
+    envgen = item.funcargs.get("envgen")
+    if envgen and envgen.refusals:
+        envgen.refusals.follow_all()
+    return result
 
 
 @pytest.fixture
