@@ -10,8 +10,8 @@ from pathlib import Path
 
 from rattler import Subdir
 
+from envgen.export.micromamba import CHANNEL, tested_release
 from envgen.host.network import Network
-from envgen.project.export.micromamba import CHANNEL, tested_release
 
 TOOLS = Path(__file__).parent.parent / ".work" / "tools"
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import pytest
 
-from envgen.facts.matrix import load_matrix
+from envgen.facts.overrides import matrix_with
 from tests.conftest import ROOT
 from tests.proof import results
 from tests.proof.rows import rows
@@ -47,7 +47,7 @@ def test_the_wheel_built_from_the_sdist_works_alone(tmp_path):
 
 
 def test_the_matrix_passes_the_checks_that_a_teams_entries_get():
-    assert len(load_matrix({"cards": {}}).cards) > 10
+    assert len(matrix_with({"cards": {}}).cards) > 10
 
 
 def test_no_proof_is_missing_or_stale_and_one_that_failed_is_warned_of(matrix):

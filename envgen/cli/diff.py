@@ -21,9 +21,9 @@ def command(report: Report, revision: str, markdown: bool) -> None:
     REVISION is a branch, a tag or a commit, and HEAD if none is given. A..B compares two, and main...HEAD shows what
     this branch has changed since it left main.
     """
-    from envgen.project.diff.comparison import compare
-    from envgen.project.diff.revisions import sides_of
-    from envgen.project.diff.views import as_markdown, as_text
+    from envgen.diff.comparison import compare
+    from envgen.diff.revisions import sides_of
+    from envgen.diff.views import as_markdown, as_text
 
     before, after = sides_of(project_root(), revision)
     if not (before.folders or after.folders):

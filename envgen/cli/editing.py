@@ -17,6 +17,8 @@ from envgen.host.exclusion import only_run_on
 from envgen.host.trust import Access
 from envgen.install.project_root import project_root
 from envgen.install.remembered import remembered_folders
+from envgen.make.run import Settings
+from envgen.make.team import team_of
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError, errors_in
 from envgen.model.text import command_line, did_you_mean
@@ -25,8 +27,6 @@ from envgen.project.first_manifest import manifest_for_folders
 from envgen.project.folder import folders_in
 from envgen.project.manifest import FILE, Project, parse_project
 from envgen.project.manifest_file import ManifestFile, NewManifestFile
-from envgen.project.run import Settings
-from envgen.project.team import team_of
 from envgen.resolve.request import Request
 from envgen.resolve.values import check_group_name, clean_value, refuse_tokens
 

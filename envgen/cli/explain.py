@@ -8,10 +8,10 @@ from envgen.cli.options import selection_options
 from envgen.cli.report import Report, reporting
 from envgen.cli.requests import from_options
 from envgen.frameworks import FRAMEWORKS
+from envgen.make.plan import CPU
 from envgen.model.build import Build, Source
 from envgen.model.versions import short
 from envgen.project.manifest import load_project
-from envgen.project.plan import CPU
 from envgen.resolve.hints import resolve
 from envgen.resolve.resolver import Resolver
 from envgen.resolve.survey import Verdict, survey

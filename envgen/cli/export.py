@@ -12,10 +12,10 @@ from envgen.facts.matrix import load_matrix
 from envgen.install.project_root import project_root
 from envgen.install.suitability import whole_header
 from envgen.install.wanted import wanted_from
+from envgen.make.staleness import staleness
 from envgen.model.findings import EnvgenError, Finding
 from envgen.project.folder import Folder
 from envgen.project.header import Header
-from envgen.project.staleness import staleness
 
 FORMATS = click.Choice(["conda", "docker", "apptainer", "pixi"])
 
@@ -32,8 +32,8 @@ def command(report: Report, path: Path, kind: str, groups: tuple[str, ...], outp
 
     Each installs exactly the packages of the lock, and needs no envgen.
     """
-    from envgen.project.export.formats import export, save
-    from envgen.project.export.subject import Subject
+    from envgen.export.formats import export, save
+    from envgen.export.subject import Subject
 
     folder = Folder(path)
     header = whole_header(folder)

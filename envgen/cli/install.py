@@ -16,9 +16,9 @@ from envgen.install.project_root import project_root
 from envgen.install.remembered import remember_folder
 from envgen.install.suitability import require_no_known_failure, whole_header
 from envgen.install.wanted import remote_packages, wanted_from
+from envgen.make.staleness import outgrown_manifest, outgrown_packages
 from envgen.model.findings import errors_in
 from envgen.model.text import command_line
-from envgen.project.staleness import outgrown_manifest, outgrown_packages
 
 
 @click.command("install", short_help="Create the environment from its lockfile.")
@@ -58,7 +58,7 @@ def command(
         report.tell(replace(stale, severity="warning"))
     if download_only:
         from envgen.install.bundle import Bundle
-        from envgen.project.consent import require_for_lock
+        from envgen.make.consent import require_for_lock
 
         require_for_lock(consent(), folder.path, remote_packages(folder))
         with showing_progress(report) as progress:

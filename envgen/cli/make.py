@@ -12,10 +12,10 @@ from envgen.cli.report import Report, reporting
 from envgen.cli.trust import consent, trust_option
 from envgen.cli.typed import typed_command
 from envgen.install.project_root import project_root
+from envgen.make.run import Settings
 from envgen.model.findings import errors_in
 from envgen.project.folder import folders_in
 from envgen.project.manifest import FILE, load_project
-from envgen.project.run import Settings
 from envgen.resolve.fleet import every_architecture
 
 

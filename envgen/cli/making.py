@@ -8,13 +8,13 @@ from envgen.cli.typed import corrected_command
 from envgen.frameworks import FRAMEWORKS
 from envgen.host.trust import Consent
 from envgen.install.remembered import remember_folder
+from envgen.make.changes import Outcome
+from envgen.make.plan import Order
+from envgen.make.run import Run, Settings
 from envgen.model.findings import Finding, errors_in
 from envgen.model.text import command_line
-from envgen.project.changes import Outcome
 from envgen.project.folder import ENVIRONMENT, Folder
 from envgen.project.manifest import FILE, Project
-from envgen.project.plan import Order
-from envgen.project.run import Run, Settings
 
 
 def make_folders(

@@ -11,14 +11,14 @@ from envgen.cli.report import Report
 from envgen.cli.typed import typed_command
 from envgen.facts.cards import NO_CARD
 from envgen.facts.matrix import Matrix
+from envgen.make.plan import Order, digest_of_request
+from envgen.make.team import team_of
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError, Finding, errors_in
 from envgen.project import manifest
 from envgen.project.folder import folders_in
 from envgen.project.manifest import Project
 from envgen.project.naming import project_name
-from envgen.project.plan import Order, digest_of_request
-from envgen.project.team import team_of
 from envgen.project.team_templates import Templates
 from envgen.resolve import fleet
 from envgen.resolve.request import Request

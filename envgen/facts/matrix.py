@@ -183,13 +183,6 @@ class Matrix:
         return min((driver for driver in drivers if isinstance(driver, Driver)), default=None)
 
 
-def load_matrix(overrides: dict[str, Any] | None = None) -> Matrix:
-    """envgen's own facts, with a team's merged over them. Raises TableError where those are wrong."""
-    text = resources.MATRIX.read_text(encoding="utf-8")
-    if not overrides:
-        return Matrix(text, {})
-    from envgen.facts.overrides import check_overrides, from_format_1
-
-    matrix = Matrix(text, from_format_1(overrides))
-    check_overrides(matrix, [name for name, value in vars(Matrix).items() if isinstance(value, Table)])
-    return matrix
+def load_matrix() -> Matrix:
+    """envgen's own facts."""
+    return Matrix(resources.MATRIX.read_text(encoding="utf-8"), {})

@@ -2,17 +2,23 @@
 
 from collections.abc import Iterable
 from copy import deepcopy
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 
+from envgen import resources
 from envgen.facts.builds import Release, Series
+from envgen.facts.matrix import Matrix, Table
 from envgen.model.build import Supplier
 from envgen.model.tables import TableError
 from envgen.model.text import did_you_mean
 
-if TYPE_CHECKING:
-    from envgen.facts.matrix import Matrix
+
+def matrix_with(overrides: dict[str, Any]) -> Matrix:
+    """envgen's own facts, with a team's merged over them. Raises TableError where those are wrong."""
+    matrix = Matrix(resources.MATRIX.read_text(encoding="utf-8"), from_format_1(overrides))
+    check_overrides(matrix, [name for name, value in vars(Matrix).items() if isinstance(value, Table)])
+    return matrix
 
 
 def from_format_1(overrides: dict[str, Any]) -> dict[str, Any]:
@@ -34,7 +40,7 @@ def from_format_1(overrides: dict[str, Any]) -> dict[str, Any]:
     return overrides
 
 
-def check_overrides(matrix: "Matrix", tables: list[str]) -> None:
+def check_overrides(matrix: Matrix, tables: list[str]) -> None:
     """Raises TableError for the first mistake. `tables` are the names of all but the frameworks' own."""
     for name in tables:
         getattr(matrix, name)
@@ -49,7 +55,7 @@ def check_overrides(matrix: "Matrix", tables: list[str]) -> None:
             _check_series(matrix, series, (framework, series.name))
 
 
-def _check_cards(matrix: "Matrix") -> None:
+def _check_cards(matrix: Matrix) -> None:
     for capability in matrix.cards:
         known = capability in matrix.architecture_of or capability in matrix.arm.capabilities
         _require(known, "add this capability to an architecture under matrix.architectures", "cards", capability)
@@ -57,7 +63,7 @@ def _check_cards(matrix: "Matrix") -> None:
         _require(name.isascii() and name.isalnum(), "use letters and digits only", "architectures", name)
 
 
-def _check_toolkits(matrix: "Matrix") -> None:
+def _check_toolkits(matrix: Matrix) -> None:
     platforms = {name for name, platform in matrix.platforms.items() if platform.has_cuda}
     for first, libraries in matrix.libraries.items():
         _require(libraries.keys() >= platforms, "needs a list for each platform", "libraries", first)
@@ -67,7 +73,7 @@ def _check_toolkits(matrix: "Matrix") -> None:
         _require(matrix.library_set(version), "its libraries are not in matrix.libraries", "cuda", version)
 
 
-def _check_packages(matrix: "Matrix") -> None:
+def _check_packages(matrix: Matrix) -> None:
     for table, needs in (("caps", matrix.caps), ("needs", matrix.needs)):
         for name, need in needs.items():
             _require_known(need.series, [*matrix.frameworks, *vars(need)], table, name)
@@ -78,7 +84,7 @@ def _check_packages(matrix: "Matrix") -> None:
             _require_requirements([text.replace("{series}", "1") for text in row], "companions", name)
 
 
-def _check_series(matrix: "Matrix", series: Series, place: tuple[str, ...]) -> None:
+def _check_series(matrix: Matrix, series: Series, place: tuple[str, ...]) -> None:
     _require(series.releases, "must not be empty", *place, "releases")
     _require_requirements(series.bounds, *place)
     for bounds in [*series.python_bounds.values(), *(release.bounds for release in series.releases.values())]:
@@ -106,7 +112,7 @@ def _check_series(matrix: "Matrix", series: Series, place: tuple[str, ...]) -> N
             _check_cuda(matrix, variant, variant.supplier, own_place)
 
 
-def _check_cuda(matrix: "Matrix", code: Any, supplier: Supplier, place: tuple[str, ...]) -> None:
+def _check_cuda(matrix: Matrix, code: Any, supplier: Supplier, place: tuple[str, ...]) -> None:
     _require(matrix.toolkit(code.cuda), "this toolkit is not in matrix.cuda", *place, "cuda")
     new_enough = [cudnn for cudnn in matrix.cudnn if cudnn.major == code.cudnn.major and cudnn >= code.cudnn]
     _require(new_enough or supplier != Supplier.CONDA, "nothing in matrix.cudnn is new enough", *place, "cudnn")

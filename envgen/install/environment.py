@@ -163,7 +163,7 @@ class Environment:
         self._check_the_import()
 
     def _require_consent(self, packages: list[Locked]) -> None:
-        from envgen.project.consent import require_for_lock
+        from envgen.make.consent import require_for_lock
 
         remote = [package for package in packages if package.name != wheel.DISTRIBUTION]
         with self.progress.paused():  # It may ask a question.

@@ -7,12 +7,12 @@ from envgen.facts.cards import NO_CARD
 from envgen.facts.matrix import Matrix
 from envgen.frameworks import evaluate
 from envgen.install.remembered import remembered_folders
+from envgen.make.drift import drift_finding
 from envgen.model.codes import InstallCode, ProjectCode, StackCode
 from envgen.model.findings import EnvgenError, Finding, errors_in
 from envgen.model.stack import Target
 from envgen.model.text import command_line
 from envgen.model.versions import sm_name
-from envgen.project.drift import drift_finding
 from envgen.project.folder import ENVIRONMENT, Folder, folders_in
 from envgen.project.header import Header
 from envgen.project.known_failures import failures_in_lock

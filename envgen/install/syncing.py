@@ -18,9 +18,9 @@ from envgen.install.state import read_installed
 from envgen.install.suitability import require_no_known_failure, whole_header
 from envgen.install.sync_options import SyncOptions
 from envgen.install.wanted import groups_of, wanted_from
+from envgen.make.staleness import source_files, staleness
 from envgen.model.codes import InstallCode
 from envgen.model.findings import EnvgenError, Finding, errors_in
-from envgen.project.staleness import source_files, staleness
 
 
 class Sync:

@@ -24,11 +24,11 @@ def answer_that_moves_nothing(ask: Callable[[Question], Answer], question: Quest
     settled = kept.keys() | question.stand_ins.keys()
     if new := [text for text in question.requirements if requirement_name(text) not in settled]:
         try:
-            arrivals = ask(replace(question, requirements=new)).packages
+            added = ask(replace(question, requirements=new)).packages
         except (Conflict, Unreadable):  # The whole question may have a way round it, or a better explanation.
             return None
-        kept |= {package.name: package for package in arrivals if package.name not in settled}
-        if not _is_among(arrivals, kept, question):
+        kept |= {package.name: package for package in added if package.name not in settled}
+        if not _is_among(added, kept, question):
             return None
     # As constraints, they keep uv from searching its cache for other versions.
     pins = [package.exact_spec for package in kept.values() if not package.is_checkout]

@@ -1,1 +1,1 @@
-"""The user's files: the manifest, generated folders, drift and exports."""
+"""The user's files: the manifest, generated folders, and the project's own packages."""

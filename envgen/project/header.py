@@ -94,7 +94,7 @@ class Header:
     templates: str = ""  # A digest of the team's own templates.
     files: dict[str, str] = field(default_factory=dict)  # The checksum of each file that those add.
     # What the lock found among the extras' dependencies, so that the folder can be checked with no network.
-    arrivals: tuple[Extra, ...] = ()
+    learned: tuple[Extra, ...] = ()
     # With --from: a digest of the request that the project's files gave first. The lock may have led to another.
     inferred: str = ""
     # The address that the lock has for each package of a private index, for which pip might take a namesake.
@@ -121,7 +121,7 @@ class Header:
             **vars(self),
             "request": self._request_record(),
             "editables": list(map(_filled, self.request.own_packages)),
-            "arrivals": [asdict(arrival) for arrival in self.arrivals],
+            "arrivals": [asdict(extra) for extra in self.learned],
             "capabilities": list(map(str, self.capabilities)),
             "stack": self.stack.record(),
             "wheel": asdict(self.wheel),
@@ -149,6 +149,7 @@ def header_of(text: str) -> Header | None:
         return None
     if records["format"] == 1:
         records["stack"] = _from_format_1(stack)
+    records["learned"] = records.pop("arrivals", [])
     try:
         own_packages = convert(records.pop("editables", []), tuple[Editable, ...])
         records["request"] = Request(own_packages=own_packages).having(values_of(request, KEYS))

@@ -8,6 +8,7 @@ from typing import Any
 
 from envgen.facts.cards import NO_CARD, capabilities_of
 from envgen.facts.matrix import Matrix, load_matrix
+from envgen.facts.overrides import matrix_with
 from envgen.frameworks import FRAMEWORKS
 from envgen.host.reading import NOT_UTF_8, UNREADABLE, read_pasted, refuse_conflict_markers
 from envgen.model.codes import ProjectCode
@@ -80,7 +81,7 @@ def parse_project(text: str, path: Path) -> Project:
         if parsed.get("format", FORMAT) not in (FORMAT, str(FORMAT)):
             raise TableError(("format",), f"this envgen reads format {FORMAT}. Update envgen.")
         document = convert(parsed, _Document)
-        matrix = load_matrix(document.matrix)
+        matrix = matrix_with(document.matrix) if document.matrix else load_matrix()
         environments = _environments(matrix, document)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise EnvgenError(ProjectCode.BAD_MANIFEST, f"{path} is not valid TOML: {error}") from None

@@ -42,7 +42,7 @@ def contents_of(resolver: Resolver, choice: Choice) -> Contents:
 class _Assembly:
     def __init__(self, resolver: Resolver, choice: Choice) -> None:
         self.matrix, self.request, self.choice = resolver.matrix, resolver.request, choice
-        self.extras, self.arrivals = resolver.extras, resolver.arrivals
+        self.extras, self.learned = resolver.extras, resolver.learned
         # These are for other platforms. They stay as they were typed, and pip passes over them.
         here = set(self.extras)
         self.elsewhere = [extra for extra in extras_of(self.request) if extra not in here]
@@ -71,7 +71,7 @@ class _Assembly:
         others = self._others("", [Line(cap.requirement, cap.reason) for cap in caps], list(self._needs()))
         required = Lines(conda=_without_repeats([*conda, *others.conda]), pip=_without_repeats([*pip, *others.pip]))
         tested = tested_limits(matrix, choice, self.extras)
-        fragile = fragile_packages(matrix, choice, tested, required, self.arrivals)
+        fragile = fragile_packages(matrix, choice, tested, required, self.learned)
         users = self.asked | {extra.name for extra in self.elsewhere}
         written = with_limits(matrix, required, fragile, users - set(chosen))
         return Contents(

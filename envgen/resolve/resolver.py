@@ -27,23 +27,23 @@ Builds = tuple[Build, ...]
 
 
 class Resolver:
-    """One request, worked out once. `arrivals` are what a lock has found: the extras' dependencies, and shortages."""
+    """One request, worked out once. `learned` is what a lock has found: the extras' dependencies, and shortages."""
 
-    def __init__(self, matrix: Matrix, request: Request, arrivals: Sequence[Extra] = ()) -> None:
+    def __init__(self, matrix: Matrix, request: Request, learned: Sequence[Extra] = ()) -> None:
         self.matrix = matrix
         self.request = replace(request, platform=request.platform or matrix.defaults.platform)
-        self.arrivals = tuple(arrivals)
+        self.learned = tuple(learned)
         self.target = self.request.target(matrix)
-        self.shortages = Shortages.among(arrivals)
+        self.shortages = Shortages.among(learned)
         packages = list(extras_of(request))
         self._last_pythons: list[Version] = []  # The newest that each of some packages runs on.
-        for arrival in arrivals:
-            if arrival in self.shortages.specs or arrival.brought_by == FOR_A_LIMIT:
+        for extra in learned:
+            if extra in self.shortages.specs or extra.brought_by == FOR_A_LIMIT:
                 continue
-            if arrival.name == PYTHON:
-                self._last_pythons.append(Version(arrival.specifier.removeprefix("<=")))
+            if extra.name == PYTHON:
+                self._last_pythons.append(Version(extra.specifier.removeprefix("<=")))
             else:
-                packages.append(arrival)
+                packages.append(extra)
         self.extras = [extra for extra in packages if applies_here(matrix, request, extra)]
         self.wishes = wishes_of(matrix, request, self.extras)
         self._python_pin = request.pin("python")
@@ -55,7 +55,7 @@ class Resolver:
         """A resolver for a changed request."""
         if request == self.request:
             return self
-        other = Resolver(self.matrix, request, self.arrivals if extras_of(request) else ())
+        other = Resolver(self.matrix, request, self.learned if extras_of(request) else ())
         # The search for hints tries hundreds of requests, and most ask the same of the same builds.
         if other._basis_of_verdicts == self._basis_of_verdicts:
             other._verdicts = self._verdicts

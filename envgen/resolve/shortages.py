@@ -1,6 +1,6 @@
 """What a lock has found the channel, or its mirror, to lack of conda's builds.
 
-A folder records each shortage among its arrivals, as a spec that no package has brought.
+A folder records each shortage among its learned requirements, as a spec that no package has brought.
 """
 
 from collections.abc import Iterable
@@ -19,8 +19,8 @@ class Shortages:
     specs: tuple[Extra, ...] = ()
 
     @classmethod
-    def among(cls, arrivals: Iterable[Extra]) -> "Shortages":
-        return cls(tuple(arrival for arrival in arrivals if not arrival.brought_by))
+    def among(cls, learned: Iterable[Extra]) -> "Shortages":
+        return cls(tuple(extra for extra in learned if not extra.brought_by))
 
     @property
     def newest_python(self) -> Version | None:

@@ -2,7 +2,7 @@
 
 It states only those of the packages that have broken a framework before. Two things about them are known only after a
 lock: that another package needs a later version, and that conda supplies the package. A folder records both among its
-arrivals, so that environment.yml can be written again with no network.
+learned requirements, so that environment.yml can be written again with no network.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -19,7 +19,7 @@ from envgen.model.stack import Choice
 from envgen.model.versions import requirement_name, specifier_of, version_or_none, without_patch
 
 REASON = "later versions are not tested"
-FOR_A_LIMIT = "a limit of environment.yml"  # Stands in `brought_by` of those arrivals. Generated folders store it.
+FOR_A_LIMIT = "a limit of environment.yml"  # Stands in `brought_by` of those requirements. Generated folders store it.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +33,7 @@ class Fragile:
 
 
 def fragile_packages(
-    matrix: Matrix, choice: Choice, limits: Mapping[str, Version], required: Lines, arrivals: Sequence[Extra]
+    matrix: Matrix, choice: Choice, limits: Mapping[str, Version], required: Lines, learned: Sequence[Extra]
 ) -> tuple[Fragile, ...]:
     """`limits` has the first untested version of each dependency, by pip's name."""
     found: dict[str, Fragile] = {}
@@ -45,10 +45,10 @@ def fragile_packages(
             if pip_name not in installed or pip_name not in limits:
                 continue
             limit, manager = limits[pip_name], _manager_of(matrix, choice, build, name)
-            for arrival in arrivals:
-                if arrival.brought_by == FOR_A_LIMIT and arrival.name == name:
-                    locked = version_or_none(arrival.specifier.removeprefix("==")) or Version("0")
-                    limit, manager = max(limit, next_series(locked)), arrival.manager
+            for extra in learned:
+                if extra.brought_by == FOR_A_LIMIT and extra.name == name:
+                    locked = version_or_none(extra.specifier.removeprefix("==")) or Version("0")
+                    limit, manager = max(limit, next_series(locked)), extra.manager
             named_by = _manager_that_names(matrix, required, pip_name)
             found[name] = Fragile(name=name, limit=limit, manager=named_by or manager, has_line=bool(named_by))
     return tuple(found.values())
@@ -83,7 +83,7 @@ def _pip_name(matrix: Matrix, line: Line) -> str:
     return matrix.pip_name(requirement_name(text))
 
 
-def arrival_for(package: Fragile, manager: str, version: str) -> Extra | None:
+def raised_limit(package: Fragile, manager: str, version: str) -> Extra | None:
     """What to record where a lock has the package from that manager, at that version, and its line would not."""
     locked = version_or_none(version)
     if not locked:

@@ -40,12 +40,27 @@ def test_a_card_that_windows_has_no_tensorflow_for_is_shown_both_ways(envgen):
 def test_without_a_card_the_hint_keeps_all_that_was_typed(envgen, mirror):
     Path("requirements.txt").write_text("tensorflow==2.10.1\n")
     refusal = refusal_in(envgen("make", "--from", ".", "--pip", "rich>=13", "--cuda", "11.2", "--no-lock", status=1))
-    assert set(shlex.split(refusal.command)) == {"envgen", "make", "--from", ".", "--pip", "rich>=13", "--no-lock", "--gpu", "none"}
+    assert set(shlex.split(refusal.command)) == {
+        "envgen",
+        "make",
+        "--from",
+        ".",
+        "--pip",
+        "rich>=13",
+        "--no-lock",
+        "--gpu",
+        "none",
+    }
 
 
 @pytest.mark.parametrize(
     ("command", "meant"),
-    [((*MAKE, "--conda", "pandsa"), "pandas"), ((*MAKE, "--pip", "tqmd"), "tqdm"), (("add", "pandsa"), "pandas"), (("add", "rich"), "rich")],
+    [
+        ((*MAKE, "--conda", "pandsa"), "pandas"),
+        ((*MAKE, "--pip", "tqmd"), "tqdm"),
+        (("add", "pandsa"), "pandas"),
+        (("add", "rich"), "rich"),
+    ],
 )
 def test_a_misspelt_package_leads_to_the_right_one(envgen, mirror, command, meant):
     if command[0] == "add":

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from envgen.diagnose.check.checker import Checker
 from envgen.facts.matrix import load_matrix
 from envgen.frameworks import FRAMEWORKS
+from envgen.make.plan import Order, plan_folder
 from envgen.model.codes import StackCode
 from envgen.model.findings import errors_in
 from envgen.model.versions import short, sm_name
-from envgen.project.plan import Order, plan_folder
 from envgen.resolve import fleet
 from envgen.resolve.request import Request
 from envgen.resolve.resolver import Resolver

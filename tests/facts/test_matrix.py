@@ -10,7 +10,7 @@ from packaging.version import Version
 from envgen import resources
 from envgen.facts.builds import KINDS, Variant, label_of
 from envgen.facts.companions import accepted_specifiers, companion_requirements
-from envgen.facts.matrix import load_matrix
+from envgen.facts.overrides import matrix_with
 from envgen.frameworks import FRAMEWORKS
 from envgen.model.build import Source
 from envgen.model.codes import code_named
@@ -27,7 +27,7 @@ def build(matrix, framework, version, label="pypi"):
 
 
 def test_the_file_passes_the_checks_on_a_teams_entries():
-    assert load_matrix(WHOLE).frameworks.keys() == FRAMEWORKS.keys()
+    assert matrix_with(WHOLE).frameworks.keys() == FRAMEWORKS.keys()
 
 
 def test_a_table_parsed_alone_is_the_same_as_in_the_whole_file(matrix):
@@ -127,13 +127,13 @@ def test_each_series_of_tensorflow_has_a_tensorflow_probability(matrix):
 
 
 def test_a_team_adds_a_patch_with_one_line():
-    matrix = load_matrix({"torch": {"2.10": {"releases": {"2.10.1": {}}}}})
+    matrix = matrix_with({"torch": {"2.10": {"releases": {"2.10.1": {}}}}})
     added, known = build(matrix, "torch", "2.10.1"), build(matrix, "torch", "2.10.0")
     assert (added.gpu, added.pythons) == (known.gpu, known.pythons)
 
 
 def test_a_teams_change_to_a_kind_reaches_each_of_its_builds():
-    matrix = load_matrix({"jax": {KINDS: {"cuda13": {"sass": ["9.0"]}}}})
+    matrix = matrix_with({"jax": {KINDS: {"cuda13": {"sass": ["9.0"]}}}})
     assert {each.gpu.sass for each in matrix.builds("jax") if each.label == "cuda13"} == {(Version("9.0"),)}
 
 
@@ -162,7 +162,7 @@ def torch_build(**keys):
 )
 def test_a_mistake_in_a_teams_entries_is_told_with_its_place(overrides, told):
     with pytest.raises(TableError) as error:
-        load_matrix(overrides)
+        matrix_with(overrides)
     assert told in str(error.value)
 
 
@@ -170,6 +170,6 @@ def test_the_manuals_examples():
     page = (ROOT / "docs" / "matrix.md").read_text(encoding="utf-8")
     excerpt, overrides = (tomllib.loads(block) for block in re.findall(r"```toml\n(.*?)```", page, re.DOTALL))
     assert merged(WHOLE, excerpt) == WHOLE
-    ours = load_matrix(overrides["matrix"])
+    ours = matrix_with(overrides["matrix"])
     assert [str(ours.gpu_wheels(name)[0].version) for name in ("tensorflow", "jax")] == ["2.23.0", "0.13.0"]
     assert [key for key in [*WHOLE, *Variant.__annotations__] if f"`{key}`" not in page] == ["key"]

@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 
-from envgen.facts.matrix import load_matrix
+from envgen.facts.overrides import matrix_with
 from envgen.model.wheel import build_wheel
 from tests.tools.matrix.__main__ import main
 from tests.tools.matrix.index import Index
@@ -22,7 +22,7 @@ class Shelf(Index):
     """Holds its wheels in memory."""
 
     def __init__(self, overrides=None):
-        super().__init__(load_matrix(overrides))
+        super().__init__(matrix_with(overrides or {}))
         self.stock, self.data = {}, {}
 
     def add(self, name, version, platform="any", pythons=("312", "313"), requires=(), files=None):
@@ -118,7 +118,7 @@ def test_the_tables_for_a_new_release_leave_no_difference(compare, pasted, frame
     ],
 )
 def test_what_is_read(pasted, framework, expected):
-    build = load_matrix(pasted(framework)).gpu_wheels(framework)[0]
+    build = matrix_with(pasted(framework)).gpu_wheels(framework)[0]
     codes = (" ".join(map(str, cards)) for cards in (build.gpu.sass, build.gpu.ptx))
     assert (str(build.gpu.cuda), str(build.gpu.cudnn), *codes, build.bounds(), build.bundled) == expected
     assert (build.date, str(build.glibc)) == ("2027-03-01", "2.28")

@@ -3,7 +3,7 @@
 import pytest
 
 from envgen.lock.job import LockJob
-from envgen.project import locking
+from envgen.make import locking
 from tests.lock.common import MAKE, package
 
 STACK = (*MAKE, "--tensorflow", "2.10.1", "--python", "3.10", "--pip", "wire", "--pip", "cable")

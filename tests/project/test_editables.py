@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from envgen.make.staleness import source_files, staleness
 from envgen.project.folder import Folder
-from envgen.project.staleness import source_files, staleness
 from tests.conftest import AMPERE, edit, snapshot
 
 MAKE = ("make", "--gpu", "rtx3080", "--no-lock")

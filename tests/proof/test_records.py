@@ -6,7 +6,7 @@ import pytest
 
 from envgen.facts import tested
 from envgen.lock.lockfile import Locked
-from envgen.project import runtime_wheel
+from envgen.make import runtime_wheel
 from tests.proof import limits, results
 from tests.proof.rows import Row
 

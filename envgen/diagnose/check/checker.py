@@ -11,12 +11,12 @@ from envgen.diagnose.index import not_looked_up, quick_lookup
 from envgen.facts.matrix import Matrix
 from envgen.host.addresses import expanded
 from envgen.host.indexes import indexes_in_settings, is_public, is_same_index, public_index, search_order
+from envgen.make.staleness import staleness
 from envgen.model.codes import CheckCode
 from envgen.model.findings import Finding, errors_in
 from envgen.model.text import command_line
 from envgen.project.folder import ENVIRONMENT, Folder, folders_in
 from envgen.project.manifest import FILE, load_project
-from envgen.project.staleness import staleness
 from envgen.resolve.hints import alternatives, nearest_command
 from envgen.resolve.request import LATEST, Request
 from envgen.resolve.resolver import Resolver

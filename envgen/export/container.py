@@ -1,0 +1,149 @@
+"""A lock as a Dockerfile or an Apptainer definition. Both run the shell steps of templates/export/steps.sh.j2."""
+
+import json
+import os
+import re
+import shlex
+import tomllib
+from collections.abc import Iterator
+from importlib.metadata import version
+from pathlib import Path
+
+from packaging.version import Version
+
+from envgen.export.layers import Layer, layers_of, secrets_in
+from envgen.export.micromamba import CHANNEL, tested_release
+from envgen.export.subject import Exported, Subject
+from envgen.lock.lockfile import MAIN, Locked
+from envgen.model import seal, wheel
+from envgen.model.codes import ProjectCode
+from envgen.model.findings import EnvgenError, Finding
+from envgen.model.text import listed, stored_command_line
+from envgen.project.folder import LOCK
+from envgen.project.header import promised_driver
+from envgen.project.templating import render
+
+
+def dockerfile(subject: Subject) -> Exported:
+    return _recipe(subject, "docker", "export/Dockerfile.j2", "Dockerfile")
+
+
+def apptainer_definition(subject: Subject) -> Exported:
+    return _recipe(subject, "apptainer", "export/apptainer.def.j2", "apptainer.def")
+
+
+def _recipe(subject: Subject, kind: str, template: str, usual_name: str) -> Exported:
+    base, layers = _base_image(subject), list(layers_of(subject))
+    _require_reachable(layers)
+    editables = list(subject.editables(["", *subject.groups]))
+    context = _context(subject, editables)
+    folder = _within(context, subject.folder.path)
+    micromamba = _micromamba(subject)
+    secrets = sorted({*secrets_in(micromamba.url), *(name for layer in layers for name in layer.secrets)})
+    groups = [word for group in subject.groups for word in ("--group", group)]
+    text = render(
+        template,
+        name=subject.folder.environment_name,
+        stack=subject.header.stack.in_words(subject.matrix),
+        driver=promised_driver(subject.folder.environment or ""),
+        file=subject.output.name if subject.output else usual_name,
+        context=subject.way_to(context),
+        again=stored_command_line("envgen", "export", folder, "--format", kind, *groups),
+        base=base,
+        processor=subject.platform.processors[-1],  # Its other name, which is the one that images go by.
+        micromamba=Layer("micromamba, which installs conda's packages", "conda", [micromamba]),
+        uv=version("uv"),
+        layers=layers,
+        secrets=secrets,
+        folder=folder,
+        lock=f"{folder}/{LOCK}",
+        lock_checksum=seal.checksum(subject.folder.lock or ""),
+        wheel=f"{folder}/{wheel.PATTERN}",
+        wheel_record=subject.header.wheel,
+        editables=[_within(context, directory) for directory in editables],
+        variables=subject.header.request.variables,
+        word=shell_word,
+        address=shell_address,
+        quoted=docker_text,
+        one_command=one_command,
+    )
+    return Exported(text, list(_remarks(secrets)))
+
+
+def _base_image(subject: Subject) -> str:
+    platform, request = subject.platform, subject.header.request
+    if not platform.has_glibc:
+        message = f"A container runs Linux, and {subject.folder.path} is for {platform}."
+        fix = f"Export a folder that was made with --platform {subject.matrix.default_platform}."
+        raise EnvgenError(ProjectCode.NOT_EXPORTABLE, message, fix)
+    bases: dict[str, str] = tomllib.loads(Path(__file__).with_name("bases.toml").read_text(encoding="utf-8"))
+    needed = request.pin("glibc") or subject.matrix.defaults.glibc
+    for glibc, image in bases.items():
+        if needed <= Version(glibc):
+            return image
+    message = f"{subject.folder.path} was locked for glibc {needed}, and no base image that envgen knows has that."
+    raise EnvgenError(ProjectCode.NOT_EXPORTABLE, message, f"Make it again with --glibc {min(bases, key=Version)}.")
+
+
+def _require_reachable(layers: list[Layer]) -> None:
+    """A build sees neither this machine's disk nor its SSH keys."""
+    for package in (package for layer in layers for package in layer.packages):
+        if not package.url.removeprefix("git+").startswith(("https://", "http://")):
+            message = f"A container's build cannot fetch {package.name} from {package.url}."
+            fix = "Name it by an https address. A login goes in as ${VARIABLE}, and reaches no layer."
+            raise EnvgenError(ProjectCode.NOT_EXPORTABLE, message, fix)
+
+
+def _context(subject: Subject, editables: list[Path]) -> Path:
+    """The directory that a build copies from: the working directory, if it holds the folder."""
+    folder, here = subject.folder.path.resolve(), Path.cwd()
+    return Path(os.path.commonpath([here if folder.is_relative_to(here) else folder, *editables]))
+
+
+def _within(context: Path, path: Path) -> str:
+    way = path.resolve().relative_to(context).as_posix()
+    if set(way) & set("\"'\\$`*?[]{}") or not way.isprintable():
+        message = f"A recipe cannot copy from {way!r}, for its builder would read a part of that name as a pattern."
+        raise EnvgenError(ProjectCode.NOT_EXPORTABLE, message, "Give the directory a plainer name.")
+    return way
+
+
+def _micromamba(subject: Subject) -> Locked:
+    """The build that envgen is tested with, from where the lock has its packages of conda-forge."""
+    packages = sorted(subject.packages("conda", [MAIN]), key=lambda package: package.name != "python")
+    origin = next((package for package in packages if f"/{CHANNEL}/" in package.url), packages[0])
+    release = tested_release(subject.platform.name)
+    url = f"{origin.url.rsplit('/', 2)[0]}/{release.path}"
+    return Locked(manager="conda", name="micromamba", version=release.version, url=url, sha256=release.sha256)
+
+
+def _remarks(secrets: list[str]) -> Iterator[Finding]:
+    if secrets:
+        message = f"The build needs {listed(secrets)} as secrets. The recipe's first lines say how to pass them."
+        yield Finding(ProjectCode.NEEDS_SECRETS, "note", message)
+
+
+# Text on its way into a recipe.
+
+
+def shell_word(text: str) -> str:
+    """One word that the shell takes as it is. Apptainer would take {{ for the start of a build argument."""
+    return re.sub(r"\{(?=\{)", "{''", shlex.quote(text))
+
+
+def shell_address(url: str) -> str:
+    """As `shell_word`, but the shell fills in each ${VARIABLE}."""
+    if not secrets_in(url):
+        return shell_word(url)
+    escaped = re.sub(r'["`\\]|\$(?!\{\w+\})', r"\\\g<0>", url)
+    return '"' + re.sub(r"\{(?=\{)", '{""', escaped) + '"'
+
+
+def docker_text(text: str) -> str:
+    """The value of an ENV or a LABEL."""
+    return json.dumps(text, ensure_ascii=False).replace("$", "\\$")
+
+
+def one_command(script: str) -> str:
+    """The lines of a script as one command for RUN. Lines that end in a backslash go on already."""
+    return re.sub(r"(?<!\\)\n", "; \\\\\n", script.strip())

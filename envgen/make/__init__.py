@@ -1,0 +1,1 @@
+"""From a request to a generated folder: plan it, lock it, and write it."""

@@ -1,0 +1,130 @@
+"""The one loop that tries the next candidate, until a plan has a lock whose packages can be imported together.
+
+A lock can teach three things, and each leads to another plan:
+
+- It fails. A request that was inferred from a project may then give way in some point.
+- It brings packages that the rules have not seen, such as a second framework.
+- It holds a release that lacks a name which the project's code, or another package, imports.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from envgen.lock.lockfile import Locked
+from envgen.make import import_checks
+from envgen.make.import_checks import ImportChecks, NotImportable
+from envgen.make.indirect import pip_name
+from envgen.make.locking import Lock
+from envgen.make.plan import Plan, plan_folder
+from envgen.model.findings import EnvgenError, Finding
+from envgen.model.packages import Extra
+from envgen.releases.bounds import Bound
+from envgen.resolve.request import Request
+
+MOST_BOUNDS = 20  # Each may cost a lock.
+
+
+@dataclass(frozen=True)
+class Candidate:
+    plan: Plan
+    lock: Lock
+
+
+class Search:
+    """For one folder. `lock` locks a plan or raises. `earlier` are the bounds that the folder has recorded."""
+
+    def __init__(self, lock: Callable[[Plan], Lock], checks: ImportChecks, earlier: Sequence[Extra]) -> None:
+        self._lock, self._checks, self._earlier = lock, checks, earlier
+
+    def find(self, plan: Plan) -> tuple[Candidate, list[Finding]]:
+        """The first candidate that works, and what the user should know of it. Raises where there is none."""
+        while True:
+            try:
+                candidate = self._locked(plan)
+                following = self._for_the_project(candidate)
+                if not following:
+                    return self._with_importable_packages(candidate)
+            except EnvgenError as error:
+                following = self._after_failure(plan, error)
+            plan = plan_folder(plan.order.with_request(following))
+
+    def _locked(self, plan: Plan) -> Candidate:
+        lock = self._lock(plan)
+        while lock.learned:
+            plan = _with_more(plan, lock.learned)
+            lock = self._lock(plan)
+        return Candidate(plan, lock)
+
+    def _after_failure(self, plan: Plan, error: EnvgenError) -> Request:
+        """The next best request. Raises the error where nothing may give way."""
+        inference, request = plan.order.inference, plan.order.resolver.request
+        if not inference:
+            raise error
+        if isinstance(error, NotImportable):
+            following = inference.without_pin(request, error.package)
+        else:
+            following = inference.after(request, error.finding)
+        if not following:
+            raise error
+        return following[0]
+
+    def _for_the_project(self, candidate: Candidate) -> Request | None:
+        """Another request, where the lock breaks the project's constraints or lacks names that its code uses."""
+        plan, packages = candidate.plan, candidate.lock.packages
+        inference, request = plan.order.inference, plan.order.resolver.request
+        if not inference:
+            return None
+        versions = {pip_name(plan.order.resolver.matrix, package): package.version for package in packages}
+        if constrained := inference.with_constraints(request, versions):
+            return constrained
+        bounds = self._checks.broken_by_the_code(plan, packages)
+        following = inference.with_bounds(request, bounds, self._checks.pythons_for(bounds)) if bounds else None
+        return following[0] if following and following[0] != request else None
+
+    def _with_importable_packages(self, candidate: Candidate) -> tuple[Candidate, list[Finding]]:
+        """Adds bounds until each package finds what it imports from the others. Warns of those that cannot hold."""
+        # The lock keeps the versions that these once led to, so no check would find them again.
+        if still_needed := import_checks.still_needed(self._earlier, candidate.plan, candidate.lock.packages):
+            candidate = self._tried(candidate, still_needed) or candidate
+
+        impossible: list[Bound] = []
+        for _ in range(MOST_BOUNDS):
+            broken = self._checks.broken_by_neighbours(candidate.plan, candidate.lock.packages)
+            open_bounds = [bound for bound in broken if bound not in impossible]
+            if not open_bounds:
+                break
+            if better := self._within(candidate, open_bounds):
+                candidate = better
+            else:
+                impossible.append(open_bounds[0])
+        return candidate, [*self._checks.judged(candidate.plan, candidate.lock.packages), *self._checks.unchecked()]
+
+    def _within(self, candidate: Candidate, bounds: list[Bound]) -> Candidate | None:
+        """One in which all the bounds hold, or at least the first is settled. None where that one cannot be."""
+        if better := self._tried(candidate, [import_checks.as_requirement(bound) for bound in bounds]):
+            return better
+        first = bounds[0]
+        if len(bounds) > 1 and (better := self._tried(candidate, [import_checks.as_requirement(first)])):
+            return better
+        # The imported package cannot move, so the one that imports it must.
+        later = self._checks.later_release(first, candidate.plan, candidate.lock.packages)
+        return self._tried(candidate, [later]) if later else None
+
+    def _tried(self, candidate: Candidate, requirements: list[Extra]) -> Candidate | None:
+        """The candidate under more requirements. None where it cannot be locked, or would need a compiler."""
+        try:
+            following = self._locked(_with_more(candidate.plan, requirements))
+        except EnvgenError:
+            return None
+        compiled = {package.name for package in candidate.lock.packages if _is_compiled_wheel(package)}
+        if any(package.is_source and package.name in compiled for package in following.lock.packages):
+            return None
+        return following
+
+
+def _is_compiled_wheel(package: Locked) -> bool:
+    return package.file.endswith(".whl") and not package.file.endswith("-any.whl")
+
+
+def _with_more(plan: Plan, requirements: Sequence[Extra]) -> Plan:
+    return plan_folder(plan.order.with_learned([*plan.header.learned, *requirements]))
