@@ -105,9 +105,7 @@ class Maker:
             *lock.findings,
         ]
         findings += [*self._lost_pins(folder), *self._unmoved(plan, folder, lock)]
-        folder = self._replaceable_folder(
-            plan
-        )  # The lock may have changed the stack, and with it the name.
+        folder = self._replaceable_folder(plan)  # The lock may have changed the stack, and with it the name.
         self._locked[plan.name] = Member(folder.path, plan.header, lock.packages)
         return Draft(plan, folder, lock, findings)
 
