@@ -8,7 +8,14 @@ from typing import Any
 import click
 
 from envgen.cli.making import show_inferred
-from envgen.cli.options import for_each_card, package_options, request_from, selection_options, typed_addresses
+from envgen.cli.options import (
+    folder_name_option,
+    for_each_card,
+    package_options,
+    request_from,
+    selection_options,
+    typed_addresses,
+)
 from envgen.cli.report import Report, reporting
 from envgen.cli.trust import consent, trust_option
 from envgen.facts.cards import capabilities_of
@@ -28,6 +35,7 @@ from envgen.resolve.values import refuse_tokens
 @click.command("init", short_help="Write envgen.toml, a team's machines and packages.")
 @selection_options
 @package_options
+@folder_name_option
 @click.option("--from", "source", type=click.Path(path_type=Path), help="Take what this file or directory needs.")
 @click.option("--force", is_flag=True, help="Replace an existing envgen.toml.")
 @trust_option

@@ -7,7 +7,7 @@ import click
 
 from envgen.cli import requests
 from envgen.cli.making import make_folders, show_how_to_install
-from envgen.cli.options import DIRECTORY, package_options, selection_options, typed_addresses
+from envgen.cli.options import DIRECTORY, folder_name_option, package_options, selection_options, typed_addresses
 from envgen.cli.report import Report, reporting
 from envgen.cli.trust import consent, trust_option
 from envgen.cli.typed import typed_command
@@ -23,6 +23,7 @@ from envgen.resolve.fleet import every_architecture
 @selection_options
 @click.option("--all", "everything", is_flag=True, help="Every architecture.")
 @package_options
+@folder_name_option
 @click.option("--output", type=DIRECTORY, help="Where the folders go.  [default: generated]")
 @click.option("--from", "source", type=click.Path(path_type=Path), help="Take what this file or directory needs.")
 @click.option("--no-lock", is_flag=True, help="Write no lockfile. Needs no network.")

@@ -83,10 +83,18 @@ def package_options(command: F) -> F:
             "--editable", multiple=True, metavar="PATH", callback=lambda _, __, paths: tuple(map(relative, paths)),
             help="A package of your own, installed in place. Its requirements are solved with the rest.",
         ),
+        click.option(
+            "--editable-no-deps", multiple=True, metavar="PATH",
+            callback=lambda _, __, paths: tuple(map(relative, paths)),
+            help="The same, but its requirements are not installed.",
+        ),
         click.option("--channel", "channels", multiple=True, metavar="CHANNEL", help="An extra conda channel."),
         click.option("--index", "indexes", multiple=True, metavar="URL", help="An extra pip index."),
-        click.option("--name", metavar="NAME", help="Put before the name of each folder and environment."),
     )(command)  # fmt: skip
+
+
+def folder_name_option(command: F) -> F:
+    return click.option("--name", metavar="NAME", help="Put before the name of each folder and environment.")(command)
 
 
 def relative(editable: str, start: Path = Path()) -> str:

@@ -16,7 +16,7 @@ from envgen.cli.streams import to_errors, to_output
 from envgen.cli.wsl import with_wsl_steps
 from envgen.model.codes import ProjectCode
 from envgen.model.credentials import without_credentials
-from envgen.model.findings import EnvgenError, Finding, errors_in
+from envgen.model.findings import EnvgenError, Finding, errors_in, findings_of
 from envgen.model.text import printable, variable_command
 
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
@@ -181,10 +181,3 @@ def _paths_explained() -> Iterator[None]:
         if isinstance(error.__context__, OSError):  # A loop of symbolic links, before Python 3.13.
             raise error.__context__ from None
         raise
-
-
-def findings_of(error: EnvgenError | OSError) -> list[Finding]:
-    if isinstance(error, EnvgenError):
-        return error.findings
-    place = f"{error.filename}: " if error.filename else ""
-    return [Finding(ProjectCode.FILE_ERROR, "error", f"{place}{error.strerror or error}.")]

@@ -10,6 +10,7 @@ from envgen.model import wheel
 from envgen.model.codes import InstallCode, ProjectCode
 from envgen.model.findings import EnvgenError
 from envgen.model.text import command_line, did_you_mean
+from envgen.model.tried import PROJECT_DIRECTORY
 from envgen.project.folder import ENVIRONMENT, LOCK, Folder
 from envgen.project.header import Header, StackRecord
 
@@ -70,13 +71,14 @@ def wanted_from(folder: Folder, header: Header, groups: Sequence[str]) -> Wanted
     ]
     sources = [folder.path.resolve() / name for name in (ENVIRONMENT, LOCK, header.wheel.file)]
     sources += [directory / name for directory in directories for name in PACKAGE_FILES]
+    project = str(header.base_of(folder.path))
     return Wanted(
         folder=folder.path.resolve(),
         header=header,
         packages=[*packages, runtime],
         groups=sorted(chosen - {MAIN}),
         editables={str(directory): _metadata_digest(directory, folder) for directory in directories},
-        variables=dict(header.request.variables),
+        variables={name: value.replace(PROJECT_DIRECTORY, project) for name, value in header.request.variables},
         conda_specs=[spec for spec in load_yaml(folder.environment or "")["dependencies"] if isinstance(spec, str)],
         sources=sources,
     )

@@ -90,7 +90,7 @@ class Order:
         """For a folder under `output`, and with what the project's own packages require now."""
         resolver = self.resolver
         request = with_own_packages(resolver.matrix, resolver.request, self.base)
-        if not request.own_packages:
+        if not request.has_paths:
             return replace(self, output=output)
         root = Path("..", os.path.relpath(self.base.resolve(), output.path.resolve())).as_posix()
         return replace(self, resolver=resolver.on(request), root=root, output=output)
@@ -262,7 +262,7 @@ def digest_of_request(order: Order) -> str:
     """The same for all the machines that would share the order's folder."""
     origin = origin_of(order)
     request = origin.request if origin else order.resolver.request
-    return seal.digest(request.stored_command())[:16]
+    return seal.digest([request.stored_command(), request.variables, repr(request.tried)])[:16]
 
 
 def _as_recorded(order: Order, choice: Choice) -> Resolver:
@@ -339,5 +339,5 @@ def read_back(plan: Plan) -> None:
     pip += [f"./{plan.wheel.file}"]
     meant = [plan.environment_name, list(contents.channels), [*(line.text for line in contents.conda), {"pip": pip}]]
     found = [document["name"], document["channels"], document["dependencies"]]
-    if found != meant or document.get("variables", {}) != dict(plan.request.variables):
+    if found != meant or document.get("variables", {}) != dict(plan.request.portable_variables):
         raise AssertionError(f"the environment.yml of {plan.name} does not read back as it was rendered")

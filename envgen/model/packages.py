@@ -37,9 +37,10 @@ class Editable:
     python: str = ""  # The Pythons that it runs on, as a specifier.
     group: str = ""  # Empty for one that is always installed.
     unread: tuple[str, ...] = ()  # What its files ask for in a way that envgen cannot follow, in words.
+    no_deps: bool = False  # What it requires is not read, as with pip's --no-deps.
 
     def __str__(self) -> str:
-        return command_line("--editable", self.path)
+        return command_line("--editable-no-deps" if self.no_deps else "--editable", self.path)
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ class _Workspace:
         self.asked = [(text, "") for text in request.editable]
         self.asked += [(text, name) for name, group in request.groups for text in group.editable]
         self.by_path = {}
-        for text, _ in self.asked:
+        for text in [*request.editable_no_deps, *(text for text, _ in self.asked)]:
             from envgen.project.package_files import PackageFiles  # Slow to import, and most requests have none.
 
             path, _ = directory_and_extras(text)
@@ -42,6 +42,9 @@ class _Workspace:
         self.by_name = {files.name: files for files in self.by_path.values() if files.name}
 
     def packages(self) -> Iterator[Editable]:
+        for text in self.request.editable_no_deps:
+            path, _ = directory_and_extras(text)
+            yield Editable(path=path, name=self.by_path[path].name, no_deps=True)
         always_installed: set[str] = set()
         for text, group in self.asked:
             path, extras = directory_and_extras(text)

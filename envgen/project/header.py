@@ -14,6 +14,7 @@ from envgen.model.seal import records_of
 from envgen.model.stack import Choice, Stack
 from envgen.model.tables import TableError, convert, table
 from envgen.model.text import listed
+from envgen.model.tried import Tried
 from envgen.project.naming import is_project_name
 from envgen.project.team_templates import is_added_name
 from envgen.resolve.request import KEYS, Request, values_of
@@ -119,8 +120,10 @@ class Header:
     def records(self) -> dict[str, object]:
         records = {
             **vars(self),
+            "learned": None,  # Its key is "arrivals".
             "request": self._request_record(),
             "editables": list(map(_filled, self.request.own_packages)),
+            "tried": _tried_record(self.request.tried),
             "arrivals": [asdict(extra) for extra in self.learned],
             "capabilities": list(map(str, self.capabilities)),
             "stack": self.stack.record(),
@@ -140,6 +143,13 @@ def _filled(record: Any) -> dict[str, object]:
     return {key: value for key, value in asdict(record).items() if value}
 
 
+def _tried_record(tried: Tried) -> dict[str, object]:
+    record: dict[str, object] = _filled(tried)
+    if tried.fixes:
+        record["fixes"] = list(map(_filled, tried.fixes))
+    return record
+
+
 def header_of(text: str) -> Header | None:
     """None for a file that envgen did not write, that is damaged, or that comes from a later envgen."""
     records: dict[str, Any] = records_of(text)
@@ -152,7 +162,8 @@ def header_of(text: str) -> Header | None:
     records["learned"] = records.pop("arrivals", [])
     try:
         own_packages = convert(records.pop("editables", []), tuple[Editable, ...])
-        records["request"] = Request(own_packages=own_packages).having(values_of(request, KEYS))
+        tried = convert(records.pop("tried", {}), Tried)
+        records["request"] = Request(own_packages=own_packages, tried=tried).having(values_of(request, KEYS))
         header = convert(records, Header)
     except TableError:
         return None

@@ -85,7 +85,8 @@ class _Assembly:
             pins=(*pins, *cuda.pins, *(cap.requirement for cap in caps)),
             own_indexes=self.own_indexes,
             chosen=chosen,
-            meets_own_packages=all(self._is_met(extra, chosen) for extra in self.extras if extra.is_own),
+            meets_own_packages=not self.request.editable_no_deps
+            and all(self._is_met(extra, chosen) for extra in self.extras if extra.is_own),
         )
 
     def _others(self, group: str, caps: list[Line], needs: list[Line]) -> Lines:

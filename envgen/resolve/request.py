@@ -1,7 +1,7 @@
 """What the user asks for: the options of `envgen make`, in one spelling."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from packaging.version import Version
@@ -13,6 +13,7 @@ from envgen.model.packages import Editable
 from envgen.model.stack import Target
 from envgen.model.tables import TableError, convert
 from envgen.model.text import command_line, did_you_mean, stored_command_line
+from envgen.model.tried import PROJECT_DIRECTORY, Tried
 from envgen.model.versions import Driver
 
 LATEST = "latest"
@@ -56,11 +57,13 @@ class Request:
     channels: tuple[str, ...] = ()
     indexes: tuple[str, ...] = ()
     editable: tuple[str, ...] = ()  # Directories, each perhaps with extras: src/lab[plots]
+    editable_no_deps: tuple[str, ...] = ()  # Directories whose own requirements are not solved with the rest.
     groups: tuple[tuple[str, Group], ...] = ()
     variables: tuple[tuple[str, str], ...] = ()
     name: str | None = None
     # What the directories of `editable`, and of the groups, were found to need. Nobody types this, so it has no key.
     own_packages: tuple[Editable, ...] = ()
+    tried: Tried = field(default_factory=Tried)  # Nor this. Its fixes are already among the other fields.
 
     @classmethod
     def for_target(cls, target: Target, gpus: tuple[str, ...]) -> "Request":
@@ -71,13 +74,13 @@ class Request:
     def given(self) -> dict[str, Value]:
         """What is set, by the keys that options, the manifest and a folder's header all use."""
         values: dict[str, Value] = {}
-        for field in fields(self):
-            if field.name == "frameworks":
+        for key in fields(self):
+            if key.name == "frameworks":
                 values.update(self.frameworks)
-            elif field.name == "switches":
+            elif key.name == "switches":
                 values.update(dict.fromkeys(self.switches, True))
-            elif field.name in KEYS and (value := getattr(self, field.name)):
-                values[field.name] = dict(value) if field.name in TABLES else value
+            elif key.name in KEYS and (value := getattr(self, key.name)):
+                values[key.name] = dict(value) if key.name in TABLES else value
         return values
 
     def having(self, values: Mapping[str, Any]) -> "Request":
@@ -105,6 +108,16 @@ class Request:
     def packages(self) -> tuple[object, ...]:
         """All that decides which other packages stand beside the stack."""
         return self.conda, self.pip, self.groups, self.own_packages, self.as_of
+
+    @property
+    def portable_variables(self) -> tuple[tuple[str, str], ...]:
+        """Those that need no path of the clone, so that other tools than envgen can set them too."""
+        return tuple((name, value) for name, value in self.variables if PROJECT_DIRECTORY not in value)
+
+    @property
+    def has_paths(self) -> bool:
+        """Whether it refers to the project's directory."""
+        return bool(self.own_packages) or self.variables != self.portable_variables
 
     @property
     def cpu_only(self) -> bool:
@@ -143,10 +156,10 @@ class Request:
         )
 
 
-_NO_KEYS = ("frameworks", "switches", "own_packages")
+_NO_KEYS = ("frameworks", "switches", "own_packages", "tried")
 # The type of each key that a request can be given.
 KEYS: dict[str, Any] = {
-    **{field.name: field.type for field in fields(Request) if field.name not in _NO_KEYS},
+    **{key.name: key.type for key in fields(Request) if key.name not in _NO_KEYS},
     **dict.fromkeys(FRAMEWORKS, str),
     **dict.fromkeys(SWITCHES, bool),
     **TABLES,

@@ -17,6 +17,7 @@ from envgen.resolve.request import LATEST, PINS, Request, Value, flag_of
 
 NO_DATE = "none"
 _VERSION = re.compile(r"[0-9]{1,4}(\.[0-9]{1,4}){0,3}(\.post[0-9]{1,2})?")
+_DIRECTORIES = ("editable", "editable_no_deps")
 _SET_BY_ACTIVATION = ("PATH", "CONDA_PREFIX", "PYTHONHOME")
 # Not all that Python calls unprintable: joiners and wide spaces are part of Persian, Japanese and emoji.
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]")
@@ -70,7 +71,7 @@ def clean_value(matrix: Matrix, key: str, text: str) -> str:
             "the address holds a credential, which would be written to files that you commit. Leave it out and use "
             "~/.netrc, or name a variable: https://${USER}:${TOKEN}@example.org/private"
         )
-    if _CONTROL.search(text) or not (key == "editable" or text.isprintable()):
+    if _CONTROL.search(text) or not (key in _DIRECTORIES or text.isprintable()):
         raise ValueError(f"{text!r} holds a control character.")
     if key in (*PINS, "glibc"):
         return _version(key, text)
@@ -88,7 +89,7 @@ def clean_value(matrix: Matrix, key: str, text: str) -> str:
         raise ValueError(f"{text!r} is neither a channel's name nor its address.")
     if key == "indexes" and not re.fullmatch(_ADDRESS, text):
         raise ValueError(f"{text!r} is not the address of an index, such as https://example.org/simple")
-    if key == "editable":
+    if key in _DIRECTORIES:
         return _editable(text)
     if key in ("conda", "pip"):
         from envgen.model.specs import parse_conda, parse_pip
