@@ -1,4 +1,3 @@
-import gc
 import json
 import os
 import re
@@ -26,11 +25,6 @@ settings.load_profile("seeded")
 ROOT = Path(__file__).parent.parent
 CASES = ROOT / "tests" / "cases"
 AMPERE = Path("generated/ampere-tf2.10")
-
-
-def pytest_collection_finish():
-    """pefile collects garbage after each file, which takes long if it must visit all the collected tests."""
-    gc.freeze()
 
 
 class Envgen:

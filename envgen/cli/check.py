@@ -7,13 +7,13 @@ from typing import Any
 import click
 
 from envgen.cli.options import machine_options, request_from
-from envgen.cli.report import Report, findings_of, reporting
+from envgen.cli.report import Report, reporting
 from envgen.cli.trust import consent, trust_option
 from envgen.facts.matrix import Matrix
 from envgen.host.machine import detect_or_warn
 from envgen.host.system import host_platform, platform_for_cards
 from envgen.model.codes import LogCode, MachineCode
-from envgen.model.findings import EnvgenError, Finding, errors_in
+from envgen.model.findings import EnvgenError, Finding, errors_in, findings_of
 from envgen.project.manifest import load_project
 from envgen.resolve.request import Request
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import click
 
 from envgen.cli.places import place_options, prefix_from
-from envgen.cli.report import Report, findings_of, reporting
+from envgen.cli.report import Report, reporting
 from envgen.model.codes import InstallCode
-from envgen.model.findings import EnvgenError, Finding
+from envgen.model.findings import EnvgenError, Finding, findings_of
 from envgen.model.text import command_line, first_of
 
 if TYPE_CHECKING:  # It is slow to import, and `envgen --help` has no use for it.

@@ -6,14 +6,14 @@ from pathlib import Path
 import click
 
 from envgen.cli.places import group_option
-from envgen.cli.report import Report, findings_of, reporting
+from envgen.cli.report import Report, reporting
 from envgen.cli.streams import to_output
 from envgen.facts.matrix import load_matrix
 from envgen.install.project_root import project_root
 from envgen.install.suitability import whole_header
 from envgen.install.wanted import wanted_from
 from envgen.make.staleness import staleness
-from envgen.model.findings import EnvgenError, Finding
+from envgen.model.findings import EnvgenError, Finding, findings_of
 from envgen.project.folder import Folder
 from envgen.project.header import Header
 

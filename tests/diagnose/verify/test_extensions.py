@@ -53,7 +53,8 @@ def test_which_cards_a_library_serves(matrix, tmp_path, parts, card, expected):
     assert findings == ([expected] if expected else [])
 
 
-def test_a_damaged_library_is_no_crash(tmp_path):
+def test_a_damaged_library_is_no_crash(tmp_path, monkeypatch):
+    monkeypatch.setattr("gc.collect", lambda: 0)  # pefile calls it for each file, which is slow in a long run of tests.
     whole, numbers = cuda_library(tmp_path / "ops.so", "sm_80 compute_80").read_bytes(), random.Random(0)
     for start in (b"", b"MZ"):
         for _ in range(200):
