@@ -17,9 +17,10 @@ from envgen.diagnose.doctor.log_facts import LogFacts, in_order
 from envgen.diagnose.doctor.log_scan import scan, search
 from envgen.diagnose.doctor.missing_names import missing_name
 from envgen.diagnose.doctor.native_code import native_fault
-from envgen.diagnose.doctor.remedy import Suspect, make_command
+from envgen.diagnose.doctor.remedy import Remedy, Suspect, commands, own_commands
 from envgen.diagnose.doctor.signatures import Symptom, filled, load_signatures
 from envgen.diagnose.doctor.stack_rules import against_the_rules
+from envgen.diagnose.doctor.system_packages import missing_from_the_system
 from envgen.diagnose.index import not_looked_up
 from envgen.facts.matrix import Matrix
 from envgen.model.codes import LogCode, StackCode
@@ -47,17 +48,26 @@ def diagnose(facts: LogFacts) -> list[Finding]:
     findings = [suspect.finding for suspect in suspects]
     for index, suspect in enumerate(suspects):
         if suspect.remedy and suspect.finding.severity != "note":
-            command = make_command(facts, suspect, suspect.remedy)
-            findings[index] = replace(suspect.finding, fix=f"{suspect.finding.fix}\n{command}".strip())
+            lines = [suspect.finding.fix, *commands(facts, suspect, suspect.remedy)]
+            findings[index] = replace(suspect.finding, fix="\n".join(lines).strip())
             break
     return [*findings, *not_looked_up(facts.lookup), *_noise(facts)]
+
+
+def cause_of_the_failure(facts: LogFacts) -> Suspect | None:
+    """None where the log shows no failure."""
+    return _suspects(facts)[0] if facts.failures or _symptom_as_failure(facts) else None
 
 
 def causes_in(matrix: Matrix, text: str, source: str, given: Request, lookup: Lookup) -> list[Finding]:
     """Only the known causes in a short log, the root cause first, and with no `make` command."""
     facts = read_log(matrix, io.BytesIO(text.encode(errors="replace")), source, given, lookup)
-    findings = [suspect.finding for suspect in _suspects(facts)]
-    return [finding for finding in findings if finding.code != LogCode.UNDETERMINED]
+    findings = []
+    for suspect in _suspects(facts):
+        if suspect.finding.code not in (LogCode.UNDETERMINED, LogCode.CODE_ERROR):
+            lines = [suspect.finding.fix, *own_commands(facts, suspect.remedy or Remedy())]
+            findings.append(replace(suspect.finding, fix="\n".join(lines).strip()))
+    return findings
 
 
 def _noise(facts: LogFacts) -> Iterator[Finding]:
@@ -114,13 +124,18 @@ def _codes_that_explain(facts: LogFacts, symptoms: list[Symptom]) -> list[str]:
 
 
 def _proven_by(facts: LogFacts, failure: Failure) -> list[Suspect]:
-    if signed := list(known_causes.in_the_failure(facts, failure)):
-        return signed
+    signed = list(known_causes.in_the_failure(facts, failure))
+    # Words such as "No such file" stand for the project's own fault only where no other explains them.
+    own = facts.signatures.common.stages["project"]
+    if any(suspect.finding.code not in own for suspect in signed):
+        return [suspect for suspect in signed if suspect.finding.code not in own]
     if failure.kind == Kind.INSTALLER:
         reasoned = installer_fault(facts, failure)
     else:
-        reasoned = native_fault(facts, failure) or missing_name(facts, failure)
-    return [reasoned] if reasoned else []
+        reasoned = (
+            native_fault(facts, failure) or missing_name(facts, failure) or missing_from_the_system(facts, failure)
+        )
+    return [reasoned] if reasoned else signed[:1]
 
 
 def _symptoms_of(facts: LogFacts, failures: list[Failure]) -> list[Symptom]:

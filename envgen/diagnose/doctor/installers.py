@@ -133,7 +133,7 @@ def _why_no_build(facts: LogFacts, wanted: str) -> Finding | None:
     results = []
     for build in facts.matrix.builds(framework):
         if build.version in releases:
-            results.append(list(evaluate(facts.matrix, Stack(builds=(build,), python=facts.version("python")), target)))
+            results.append(list(evaluate(facts.matrix, Stack(builds=(build,), python=facts.python), target)))
     if not (results and all(results)):
         return None
     # Where one build has the platform, the Python is what stands in the way.

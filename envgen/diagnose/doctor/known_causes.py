@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import PureWindowsPath
 
 from packaging.specifiers import SpecifierSet
@@ -9,7 +10,7 @@ from packaging.specifiers import SpecifierSet
 from envgen.diagnose.doctor.failure import Failure
 from envgen.diagnose.doctor.log_facts import LogFacts
 from envgen.diagnose.doctor.log_scan import Hit, Hits, search
-from envgen.diagnose.doctor.remedy import Remedy, Suspect, companion_remedy, pip_command
+from envgen.diagnose.doctor.remedy import Remedy, Suspect, companion_remedy, requiring
 from envgen.diagnose.doctor.signatures import Cause, Package, Role, filled
 from envgen.model.codes import code_named
 from envgen.model.findings import Finding, Severity
@@ -22,6 +23,8 @@ _UNKNOWN_RAISER = Package("a package", Role.LIBRARY)
 def anywhere_in_the_log(facts: LogFacts) -> Iterator[Suspect]:
     """Those that hold whether or not the run failed of them."""
     for framework, cause, hit in _matching(facts, facts.hits):
+        if cause.code in facts.signatures.common.stages["project"]:
+            continue
         if cause.raised_by or cause.frame or cause.traceback or _QUOTED_SOURCE.search(hit.evidence.text):
             continue
         if not (cause.unless_gpu and facts.lists_gpu(framework)):
@@ -63,17 +66,23 @@ def _may_have_raised(facts: LogFacts, raiser: Package, framework: str, cause: Ca
 
 def _suspect(facts: LogFacts, framework: str, cause: Cause, hit: Hit, raiser: Package) -> Suspect:
     framework = framework or facts.framework
-    fix, pip = cause.fix, cause.pip
+    remedy = Remedy(
+        releases=(SpecifierSet(cause.releases),) if cause.releases else (),
+        pip=cause.pip,
+        conda=cause.conda,
+        variables=tuple(cause.variables.items()),
+        python=cause.python,
+        oldest_python=cause.oldest_python,
+        switch=cause.switch,
+    )
     if cause.cap:
-        requirement = facts.matrix.caps[cause.cap].requirement
-        fix = pip_command(facts, requirement)
-        # envgen's environments have the caps that their frameworks need. Other packages' must be asked for.
-        pip = () if raiser.role in (Role.FRAMEWORK, Role.HALF) else (requirement,)
-    elif raiser.role == Role.COMPANION:
-        pip = pip or companion_remedy(facts, raiser).pip
-    releases = (SpecifierSet(cause.releases),) if cause.releases else ()
-    remedy = Remedy(releases=releases, pip=pip, python=cause.python, switch=cause.switch)
+        remedy = requiring(facts.matrix.caps[cause.cap].requirement, raiser)
+    elif raiser.role == Role.COMPANION and not cause.pip:
+        remedy = replace(remedy, pip=companion_remedy(facts, raiser).pip)
     message = filled(cause.message, framework=facts.title(framework), raiser=raiser, value=hit.value)
     severity: Severity = "warning" if cause.is_warning else "error"
-    finding = Finding(code_named(cause.code), severity, message, fix, (hit.evidence,))
-    return Suspect(finding, framework, remedy if cause.make else None)
+    finding = Finding(code_named(cause.code), severity, message, cause.fix, (hit.evidence,))
+    others = []
+    if cause.otherwise:
+        others.append(Remedy(pip=cause.otherwise.pip, variables=tuple(cause.otherwise.variables.items())))
+    return Suspect(finding, framework, remedy if cause.make else None, tuple(others))

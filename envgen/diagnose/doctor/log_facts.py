@@ -9,13 +9,14 @@ from packaging.version import Version
 
 from envgen.diagnose.doctor.failure import Failure, what_ended
 from envgen.diagnose.doctor.log_scan import Hit, Scan, search
+from envgen.diagnose.doctor.project_files import ProjectFiles
 from envgen.diagnose.doctor.signatures import Package, Role, Signatures, version_key
 from envgen.facts import cards
 from envgen.facts.matrix import Matrix
 from envgen.model.build import Build
 from envgen.model.findings import Evidence
 from envgen.model.stack import Target
-from envgen.model.versions import Driver, cudnn_version, minor, short, sm_name, version_or_none
+from envgen.model.versions import Driver, cudnn_version, minor, requirement_name, short, sm_name, version_or_none
 from envgen.releases.lookup import Lookup
 from envgen.resolve.request import Request
 
@@ -27,6 +28,9 @@ class LogFacts:
         """What is `given` beats what the log says. Its platform is empty where it is not given."""
         self.matrix, self.signatures, self.hits, self.given = matrix, signatures, scanned.hits, given
         self.lookup, self._endings = lookup, scanned.endings
+        # Only `envgen try` knows these two. Python is among the packages.
+        self.packages: dict[str, str] = {}
+        self.project: ProjectFiles | None = None
         self.failures = what_ended(scanned.endings, signatures.common.endings)
 
     def values(self, name: str) -> list[str]:
@@ -45,10 +49,18 @@ class LogFacts:
         return next(filter(None, (version_or_none(hit.value) for hit in latest_first)), None)
 
     def installed(self, package: str) -> Version | None:
+        if self.packages:
+            return version_or_none(self.packages.get(package, ""))
         return self.version(version_key(package))
+
+    @property
+    def python(self) -> Version | None:
+        return self.installed("python") or self.version("python")
 
     def version_of(self, package: str) -> Version | None:
         """Of any package. One that the signatures do not list is looked for only near the failure."""
+        if self.packages:
+            return self.installed(requirement_name(package))
         name = re.sub(r"[-_.]", "[-_.]", package)
         pattern = re.compile(
             rf"(?<![\w/\\-]){name}(?:==|-| {{2,}}|: )v?(\d+\.\d+(?:\.\d+)*)(?![\w.]*tar)", re.IGNORECASE

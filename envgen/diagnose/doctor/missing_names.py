@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from packaging.specifiers import SpecifierSet
 
-from envgen.diagnose.doctor.failure import Failure
+from envgen.diagnose.doctor.failure import Failure, Frame
 from envgen.diagnose.doctor.log_facts import LogFacts
 from envgen.diagnose.doctor.release_search import ReleaseSearch, newest_python_of
-from envgen.diagnose.doctor.remedy import ANY_ENVIRONMENT, Remedy, Suspect, companion_remedy, pip_command
+from envgen.diagnose.doctor.remedy import ANY_ENVIRONMENT, Remedy, Suspect, companion_remedy, requiring
 from envgen.diagnose.doctor.signatures import OldCode, Package, Role, filled
 from envgen.facts import names
 from envgen.model.codes import Code, LogCode, StackCode, code_named
@@ -57,7 +57,7 @@ def missing_name(facts: LogFacts, failure: Failure) -> Suspect | None:
             or _unknown_argument(facts, failure)
         )
     case = _MissingName(facts, failure, dotted, asker)
-    if dotted == known_packages().module_of(dotted):
+    if dotted == known_packages().module_of(dotted) and "No module named" in error:
         return case.not_installed(error)
     name = names.look_up(dotted)
     if name and name.name == dotted and not case.is_in_the_logs_release(name):
@@ -74,7 +74,7 @@ def _demanded_version(facts: LogFacts, failure: Failure, error: str, asker: Pack
     if facts.package_on_the_index(requirement.partition(">")[0]).framework:
         return None  # pip alone would replace a build for the card.
     message = f"{asker} needs {requirement}, and found another version or none."
-    finding = Finding(LogCode.PACKAGE_TOO_OLD, "error", message, pip_command(facts, requirement), (failure.evidence,))
+    finding = Finding(LogCode.PACKAGE_TOO_OLD, "error", message, evidence=(failure.evidence,))
     return Suspect(finding, facts.framework, Remedy(pip=(requirement,)))
 
 
@@ -88,10 +88,39 @@ def _missing_member(facts: LogFacts, failure: Failure, asker: Package) -> Suspec
     homes = [spelled[1]] if spelled else []
     if frame.package and _IS_LOOKUP.search(frame.line):
         homes += [frame.package, frame.module]
-    for home in homes:
+    homes += _homes_of_class(facts, frame, error[1] or error[2])
+    for home in dict.fromkeys(homes):
         if suspect := _MissingName(facts, failure, f"{home}.{member}", asker).by_the_index(failure.lines[0]):
             return suspect
     return None
+
+
+def _homes_of_class(facts: LogFacts, frame: Frame, name: str) -> list[str]:
+    imports = facts.project.imports_of(frame) if facts.project else {}
+    if name in imports:
+        return [imports[name].rpartition(".")[0]]
+    home = facts.signatures.common.classes.get(name)
+    return [home] if home else []
+
+
+def owners_of_the_call(facts: LogFacts, failure: Failure) -> list[str]:
+    """The modules that the innermost statement uses, where the error is that it used one of them wrongly."""
+    error = failure.lines[0]
+    if not failure.frames or not facts.project or not re.match("(Type|Attribute|Import)Error", error):
+        return []
+    frame, owners = failure.frames[-1], []
+    if dotted := _dotted_name(facts, error, frame.statement):
+        owners.append(dotted)
+    imports = facts.project.imports_of(frame)
+    for word in re.findall(r"\w+", error.partition(":")[2]):
+        if word[0].isupper() or word in imports:
+            owners += _homes_of_class(facts, frame, word)
+        # In `tf.image.resize(...)`, the error names only the last part.
+        if call := re.search(rf"(?<![\w.])(\w+)\.(?:\w+\.)*{word}\(", frame.statement):
+            owners.append(imports.get(call[1], ""))
+    if "__init__()" in error:  # Before Python 3.10, the error does not name the class.
+        owners += [imports.get(name, "") for name in re.findall(r"(?<![\w.])(\w+)[\w.]*\(", frame.statement)]
+    return [owner for owner in owners if owner]
 
 
 def _unknown_argument(facts: LogFacts, failure: Failure) -> Suspect | None:
@@ -155,6 +184,10 @@ class _MissingName:
 
     def not_installed(self, error: str) -> Suspect | None:
         owner, asker = self.owner, self.asker
+        project = self.facts.project
+        if project and asker.role == Role.USER and (folder := project.folder_with(self.dotted)):
+            message = f"{self.dotted} is a part of the project, and its folder is not on Python's search path."
+            return self._suspect(LogCode.MODULE_MISSING, message, "", Remedy(variables=(("PYTHONPATH", folder),)))
         message = f"{self.dotted} is not installed in the Python that ran this."
         fix = "If you did install it, activate that environment first. Otherwise:"
         if owner.role == Role.HALF and asker.role != Role.USER:
@@ -165,11 +198,14 @@ class _MissingName:
         distributions = known_packages().modules.get(self.dotted)
         if distributions and (dropped := self.by_the_index(error)):  # As setuptools has dropped pkg_resources.
             return replace(dropped, finding=replace(dropped.finding, code=LogCode.MODULE_MISSING))
-        if not distributions:
-            return None  # It may as well be a file of the user's own.
-        return self._suspect(
-            LogCode.MODULE_MISSING, message, f"{fix}\n{pip_command(self.facts, distributions[0])}", None
+        if distributions:
+            return self._suspect(LogCode.MODULE_MISSING, message, fix, Remedy(pip=(distributions[0],)))
+        message = f"The Python that ran this has no module {self.dotted}."
+        fix = (
+            "If it is a part of the project, run from the project's top folder, or install the project: "
+            "python -m pip install -e .\nOtherwise install its package, whose name may differ from the module's."
         )
+        return self._suspect(LogCode.MODULE_MISSING, message, fix, Remedy(module=self.dotted))
 
     def by_the_index(self, error: str) -> Suspect | None:
         """None where the releases on the index do not explain it."""
@@ -194,15 +230,19 @@ class _MissingName:
             return self.by_the_table(names.Name(name=found.name, distribution=package, ranges=ranges), message)
 
         newest_python = newest_python_of(found.span) if found.is_gone else None
-        python, fix = self.facts.version("python"), pip_command(self.facts, requirement)
+        python, fix, oldest_python = self.facts.python, "", None
         if python and newest_python and minor(python) > minor(newest_python):
             fix = f"{requirement} has no wheel for Python {python}. It needs Python {newest_python} or older:"
         if python and not found.is_gone and not found.span.first.supports(python):
             fix = f"{requirement} needs Python {found.span.first.requires_python}, and the log shows {python}:"
+            pythons = [later for later in self.facts.matrix.pythons if later > python]
+            oldest_python = min(filter(found.span.first.supports, pythons), default=None)
         code = _too_new(package) if found.is_gone else LogCode.PACKAGE_TOO_OLD
         if self.owner.role == Role.COMPANION and self.asker.role != Role.USER:
             code = StackCode.COMPANION_MISMATCH
-        return self._suspect(code, message, fix, Remedy(pip=(requirement,), python=newest_python))
+        return self._suspect(
+            code, message, fix, Remedy(pip=(requirement,), python=newest_python, oldest_python=oldest_python)
+        )
 
     def by_the_table(self, name: names.Name, message: str = "") -> Suspect:
         message = message or f"{self.uses}, which only {name.distribution}{name.describe()} has."
@@ -217,12 +257,8 @@ class _MissingName:
         if self.owner.role == Role.COMPANION:
             # It goes with one release of its framework, so the two can only move together.
             return self._suspect(self._code_by_asker(is_gone), message, "", Remedy(pip=(requirement,)))
-        # envgen's environments have what their frameworks need. What other code needs must be asked for.
-        remedy = ANY_ENVIRONMENT if self.asker.role in (Role.FRAMEWORK, Role.HALF) else Remedy(pip=(requirement,))
-        if not is_gone:
-            # pip alone would take the newest release, past any cap that the framework needs.
-            return self._suspect(LogCode.PACKAGE_TOO_OLD, message, "", remedy)
-        return self._suspect(_too_new(name.distribution), message, pip_command(self.facts, requirement), remedy)
+        code = _too_new(name.distribution) if is_gone else LogCode.PACKAGE_TOO_OLD
+        return self._suspect(code, message, "", requiring(requirement, self.asker))
 
     def _of_a_half(self, requirement: str, message: str) -> Suspect:
         if self.is_own_name:

@@ -7,10 +7,10 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envgen.diagnose.doctor.log_facts import LogFacts
-from envgen.diagnose.doctor.signatures import Package
+from envgen.diagnose.doctor.signatures import Package, Role
 from envgen.facts.cards import NO_CARD
 from envgen.facts.companions import companion_names
-from envgen.model.codes import StackCode
+from envgen.model.codes import LogCode, StackCode
 from envgen.model.findings import Finding
 from envgen.model.text import command_line, listed
 from envgen.model.versions import minor, requirement_name, short, specifier_of
@@ -27,7 +27,12 @@ class Remedy:
 
     releases: tuple[SpecifierSet, ...] = ()  # Of the framework. Any one of them suffices.
     pip: tuple[str, ...] = ()
+    caps: tuple[str, ...] = ()  # Requirements of the framework's own, which envgen's environments have unasked.
+    module: str = ""  # One that is missing, and whose distribution is not known.
+    conda: tuple[str, ...] = ()
+    variables: tuple[tuple[str, str], ...] = ()
     python: Version | None = None  # The newest that will do.
+    oldest_python: Version | None = None
     switch: str = ""
     beside: tuple[tuple[str, str], ...] = ()  # Other frameworks, each with its release.
 
@@ -42,14 +47,38 @@ class Suspect:
     finding: Finding
     framework: str
     remedy: Remedy | None = ANY_ENVIRONMENT  # None where no environment fixes it.
+    others: tuple[Remedy, ...] = ()  # What would fix it too, less well.
 
 
-def pip_command(facts: LogFacts, requirement: str) -> str:
-    """Empty where pip would find no wheel for the log's Python."""
-    python = facts.version("python")
-    if python and not _suits(python, Remedy(pip=(requirement,))):
-        return ""
-    return command_line("python", "-m", "pip", "install", requirement)
+def own_commands(facts: LogFacts, remedy: Remedy) -> list[str]:
+    """What fixes the environment that the user has."""
+    lines = []
+    requirements = remedy.pip + remedy.caps
+    is_of_the_stack = any(facts.package_on_the_index(requirement_name(text)).framework for text in requirements)
+    if requirements and not (remedy.releases or is_of_the_stack) and (not facts.python or _suits(facts.python, remedy)):
+        lines.append(command_line("python", "-m", "pip", "install", *requirements))
+    if remedy.conda:
+        lines.append(command_line("conda", "install", "-c", "conda-forge", *remedy.conda))
+    for name, value in remedy.variables:
+        lines.append(f"Set the environment variable {name}={value}")
+    return lines
+
+
+def commands(facts: LogFacts, suspect: Suspect, remedy: Remedy) -> list[str]:
+    """What fixes the user's own environment, and then the command that makes a new one."""
+    lines = own_commands(facts, remedy)
+    is_whole = not (remedy.variables or remedy.module or suspect.finding.code == LogCode.SYSTEM_PACKAGE_MISSING)
+    is_one_package = lines and suspect.finding.code == LogCode.MODULE_MISSING and not remedy.python
+    if is_whole and not is_one_package:
+        lines.append(make_command(facts, suspect, remedy))
+    return lines
+
+
+def requiring(requirement: str, asker: Package) -> Remedy:
+    """envgen's environments have what their frameworks need. What other code needs must be asked for."""
+    if asker.role in (Role.FRAMEWORK, Role.HALF):
+        return Remedy(caps=(requirement,))
+    return Remedy(pip=(requirement,))
 
 
 def companion_remedy(facts: LogFacts, package: Package) -> Remedy:
@@ -84,7 +113,7 @@ def _request(facts: LogFacts, suspect: Suspect, remedy: Remedy) -> Request:
     card = NO_CARD if facts.target.cpu_only else facts.card[0]
     if suspect.finding.code == StackCode.DRIVER_TOO_OLD and not facts.target.driver:
         card = ""  # With --gpu, make would not look at the driver, and could choose the same CUDA again.
-    request = replace(Request.for_target(facts.target, (card,) if card else ()), pip=remedy.pip)
+    request = replace(Request.for_target(facts.target, (card,) if card else ()), pip=remedy.pip, conda=remedy.conda)
     request = request.having(dict(remedy.beside))
     if facts.target.glibc and facts.target.glibc < facts.matrix.defaults.glibc:
         request = replace(request, glibc=str(facts.target.glibc))
@@ -121,7 +150,7 @@ def _working(resolver: Resolver, framework: str, remedy: Remedy) -> Iterator[Req
             builds = [build for build in choice.builds if build.framework == framework] if choice else []
             if choice and all(_is_among(build.version, remedy.releases) for build in builds):
                 yield request
-    if remedy == ANY_ENVIRONMENT:
+    if replace(remedy, caps=()) == ANY_ENVIRONMENT:
         yield from alternatives(resolver)  # With a newer driver, or with every kernel compiled at the start.
 
 
@@ -142,6 +171,7 @@ def _on_other_releases(resolver: Resolver, framework: str, remedy: Remedy) -> It
 def _on_a_python_that_suits(resolver: Resolver, remedy: Remedy) -> Request:
     """An old NumPy or SciPy has no wheels for a new Python, which the resolver cannot know."""
     choice = resolver.best
+    remedy = replace(remedy, caps=())  # A later release of the framework may not need them.
     if not choice or _suits(choice.python, remedy):
         return resolver.request
     suiting = [python for python in resolver.matrix.pythons if python < choice.python and _suits(python, remedy)]
@@ -150,10 +180,14 @@ def _on_a_python_that_suits(resolver: Resolver, remedy: Remedy) -> Request:
 
 
 def _suits(python: Version, remedy: Remedy) -> bool:
-    if remedy.python and python > remedy.python:
+    if remedy.python and minor(python) > minor(remedy.python):
+        return False
+    if remedy.oldest_python and python < remedy.oldest_python:
         return False
     has_wheel = known_packages().has_wheel
-    return all(has_wheel(requirement_name(text), SpecifierSet(specifier_of(text)), python) for text in remedy.pip)
+    return all(
+        has_wheel(requirement_name(text), SpecifierSet(specifier_of(text)), python) for text in remedy.pip + remedy.caps
+    )
 
 
 def _is_among(version: Version, releases: tuple[SpecifierSet, ...]) -> bool:
@@ -161,7 +195,7 @@ def _is_among(version: Version, releases: tuple[SpecifierSet, ...]) -> bool:
 
 
 def _why_none(facts: LogFacts, framework: str, remedy: Remedy) -> str:
-    if remedy == ANY_ENVIRONMENT:
+    if replace(remedy, caps=()) == ANY_ENVIRONMENT:
         return f"No release of {facts.title(framework)} runs on this card. Use another card, or the CPU: --gpu none."
     if not framework:
         return "For a whole environment, give doctor a log that also shows the framework."

@@ -29,6 +29,12 @@ class Role(StrEnum):
 
 
 @table
+class OtherFix:
+    pip: tuple[str, ...] = ()
+    variables: dict[str, str] = field(default_factory=dict)
+
+
+@table
 class Cause:
     name: str = field(metadata=KEY)
     code: str
@@ -42,9 +48,13 @@ class Cause:
     inside: str = ""
     cap: str = ""
     pip: tuple[str, ...] = ()
+    conda: tuple[str, ...] = ()
+    variables: dict[str, str] = field(default_factory=dict)
     releases: str = ""
     python: Version | None = None
+    oldest_python: Version | None = None
     switch: str = ""
+    otherwise: OtherFix | None = None
     make: bool = True
     unless_gpu: bool = False
 
@@ -109,7 +119,11 @@ class Common(_Lines):
 
     endings: Endings
     stages: dict[str, tuple[str, ...]]
+    blame: dict[str, tuple[str, ...]]
     refuted_by_gpu: tuple[str, ...]
+    system_libraries: dict[str, str]
+    programs: dict[str, str]
+    classes: dict[str, str]
     platforms: dict[str, tuple[str, ...]]
     symptoms: dict[str, Symptom]
 
