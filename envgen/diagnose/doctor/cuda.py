@@ -7,10 +7,12 @@ from dataclasses import replace
 from packaging.version import Version
 
 from envgen.diagnose.doctor.log_facts import LogFacts, is_cudnn
-from envgen.diagnose.doctor.remedy import Suspect
+from envgen.diagnose.doctor.native_code import how_to_rebuild
+from envgen.diagnose.doctor.remedy import NO_ENVIRONMENT, Fault
+from envgen.diagnose.doctor.signatures import Role
 from envgen.diagnose.doctor.stack_rules import possible_builds, with_gpu_code
 from envgen.model.build import Build, GpuCode
-from envgen.model.codes import Code, StackCode
+from envgen.model.codes import Code, StackCode, VerifyCode
 from envgen.model.findings import Finding
 from envgen.model.stack import Stack, Target
 from envgen.model.text import listed
@@ -18,20 +20,21 @@ from envgen.model.versions import short
 from envgen.rules.card import card_has_native_code, card_is_still_supported
 from envgen.rules.cuda import cudnn_is_accepted
 
+_CALLS_AN_EXTENSION = re.compile(r"(?:\b_C|\b_ext|\bext_module|\b_backend|\w_cuda|\w_gpu)\.\w+\(")
 _SIDES: dict[Code, str] = {
     StackCode.GPU_TOO_NEW: "newer than",
     StackCode.GPU_TOO_OLD: "older than, or left out of,",
 }
 
 
-def library_faults(facts: LogFacts) -> Iterator[Suspect]:
+def library_faults(facts: LogFacts) -> Iterator[Fault]:
     """Libraries that did not open, and a cuDNN that opened and was turned down."""
     hits = [*facts.hits.get("missing", []), *facts.hits.get("registration_skipped", [])]
     framework = next((hit.framework for hit in hits if hit.framework), facts.framework)
     if finding := _missing(facts, framework):
-        yield Suspect(finding, framework)
+        yield Fault(finding, framework)
     if finding := _cudnn_turned_down(facts):
-        yield Suspect(finding, facts.framework)
+        yield Fault(finding, facts.framework)
 
 
 def _cudnn_turned_down(facts: LogFacts) -> Finding | None:
@@ -99,7 +102,7 @@ def _span(versions: Sequence[Version]) -> str:
 # No code for the card. The same messages come from a card that is too new and from one that is too old.
 
 
-def kernel_faults(facts: LogFacts) -> Iterator[Suspect]:
+def kernel_faults(facts: LogFacts) -> Iterator[Fault]:
     """What the log's own complaints about the card mean."""
     capabilities = facts.card[1]
     if "unsupported_card" in facts.hits:
@@ -108,12 +111,14 @@ def kernel_faults(facts: LogFacts) -> Iterator[Suspect]:
     card = facts.matrix.card_title(capability) if capability else "this card"
     evidence = facts.evidence("capability", "built_for", "jit", "no-kernel", "unsupported_card")
     has_no_code = facts.hits.keys() & {"no-kernel", "unsupported_card"}
-    if has_no_code and capability and (code := _why_no_code(facts, capability)):
+    if "no-kernel" in facts.hits and (extension := _extension_that_failed(facts)):
+        yield _lacks_the_card(facts, extension, capability)
+    elif has_no_code and capability and (code := _why_no_code(facts, capability)):
         message = (
             f"This build of {facts.release_text(facts.framework)} has no code that runs on {card}, "
             f"which is {_SIDES[code]} the cards that it was built for."
         )
-        yield Suspect(Finding(code, "error", message, evidence=evidence), facts.framework)
+        yield Fault(Finding(code, "error", message, evidence=evidence), facts.framework)
     if "jit" in facts.hits:
         framework = facts.hits["jit"][0].framework
         warning = facts.matrix.architecture_of[capability].jit_warning if capability else ""
@@ -121,7 +126,24 @@ def kernel_faults(facts: LogFacts) -> Iterator[Suspect]:
             f"This {facts.title(framework)} has no native code for {card}. It compiles every kernel first, "
             f"which can take half an hour. {warning}"
         )
-        yield Suspect(Finding(StackCode.JIT_SLOW_START, "warning", message.strip(), evidence=evidence), framework)
+        yield Fault(Finding(StackCode.JIT_SLOW_START, "warning", message.strip(), evidence=evidence), framework)
+
+
+def _extension_that_failed(facts: LogFacts) -> str:
+    """The module whose own compiled code was running. Empty where the framework may be the one that lacks code."""
+    if "unsupported_card" in facts.hits or not facts.failures:
+        return ""
+    failure = facts.failures[0]
+    is_library = facts.signatures.package_of(failure.raiser).role == Role.LIBRARY
+    return failure.raiser if is_library and _CALLS_AN_EXTENSION.search(failure.statement) else ""
+
+
+def _lacks_the_card(facts: LogFacts, extension: str, capability: Version | None) -> Fault:
+    message = f"{extension} has its own GPU code, and that was not compiled for this card."
+    setting = f"TORCH_CUDA_ARCH_LIST={capability}" if capability else "TORCH_CUDA_ARCH_LIST to its compute capability"
+    fix = f"{how_to_rebuild(facts, extension, facts.framework)}\nTo compile for this card, set {setting}"
+    finding = Finding(VerifyCode.EXTENSION_LACKS_CODE, "error", message, fix, facts.evidence("no-kernel"))
+    return Fault(finding, facts.framework, NO_ENVIRONMENT)
 
 
 def _why_no_code(facts: LogFacts, capability: Version) -> Code | None:

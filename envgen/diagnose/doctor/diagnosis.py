@@ -10,6 +10,8 @@ from dataclasses import replace
 from typing import IO
 
 from envgen.diagnose.doctor import known_causes
+from envgen.diagnose.doctor.builds import unexplained_build
+from envgen.diagnose.doctor.commands import commands
 from envgen.diagnose.doctor.cuda import kernel_faults, library_faults
 from envgen.diagnose.doctor.failure import Failure, Kind
 from envgen.diagnose.doctor.installers import installer_fault
@@ -17,7 +19,7 @@ from envgen.diagnose.doctor.log_facts import LogFacts, in_order
 from envgen.diagnose.doctor.log_scan import scan, search
 from envgen.diagnose.doctor.missing_names import missing_name
 from envgen.diagnose.doctor.native_code import native_fault
-from envgen.diagnose.doctor.remedy import Remedy, Suspect, commands, own_commands
+from envgen.diagnose.doctor.remedy import NO_ENVIRONMENT, Fault
 from envgen.diagnose.doctor.signatures import Symptom, filled, load_signatures
 from envgen.diagnose.doctor.stack_rules import against_the_rules
 from envgen.diagnose.doctor.system_packages import missing_from_the_system
@@ -29,6 +31,7 @@ from envgen.model.text import listed
 from envgen.releases.lookup import Lookup
 from envgen.resolve.request import Request
 
+_NOT_THE_ENVIRONMENT = (LogCode.UNDETERMINED, LogCode.CODE_ERROR, LogCode.INPUT_MISSING)
 _IMPLIES = {
     StackCode.GPU_TOO_NEW: StackCode.JIT_SLOW_START,
     StackCode.WINDOWS_NATIVE_CPU_ONLY: StackCode.CPU_BUILD,
@@ -43,31 +46,32 @@ def read_log(matrix: Matrix, stream: IO[bytes], source: str, given: Request, loo
 
 
 def diagnose(facts: LogFacts) -> list[Finding]:
-    """The root cause first, with a command that fixes it. Then what else is wrong, and then the noise."""
-    suspects = _suspects(facts) or [Suspect(without_a_fault(facts), facts.framework, None)]
-    findings = [suspect.finding for suspect in suspects]
-    for index, suspect in enumerate(suspects):
-        if suspect.remedy and suspect.finding.severity != "note":
-            lines = [suspect.finding.fix, *commands(facts, suspect, suspect.remedy)]
-            findings[index] = replace(suspect.finding, fix="\n".join(lines).strip())
-            break
+    """The root cause first, with the commands that fix it. Then what else is wrong, and then the noise."""
+    faults = _in_order_of_blame(facts) or [Fault(without_a_fault(facts), facts.framework, NO_ENVIRONMENT)]
+    findings, has_make = [], False
+    for fault in faults:
+        # One new environment is enough, and it is for the gravest fault that one fixes.
+        wants_make = fault.remedy.make and not has_make and fault.finding.severity != "note"
+        has_make |= wants_make
+        findings.append(_with_commands(facts, fault, make=wants_make))
     return [*findings, *not_looked_up(facts.lookup), *_noise(facts)]
 
 
-def cause_of_the_failure(facts: LogFacts) -> Suspect | None:
+def cause_of_the_failure(facts: LogFacts) -> Fault | None:
     """None where the log shows no failure."""
-    return _suspects(facts)[0] if facts.failures or _symptom_as_failure(facts) else None
+    return _in_order_of_blame(facts)[0] if facts.failures or _symptom_as_failure(facts) else None
 
 
 def causes_in(matrix: Matrix, text: str, source: str, given: Request, lookup: Lookup) -> list[Finding]:
-    """Only the known causes in a short log, the root cause first, and with no `make` command."""
+    """Only the known faults of the environment in a short log, the root cause first, and with no `make` command."""
     facts = read_log(matrix, io.BytesIO(text.encode(errors="replace")), source, given, lookup)
-    findings = []
-    for suspect in _suspects(facts):
-        if suspect.finding.code not in (LogCode.UNDETERMINED, LogCode.CODE_ERROR):
-            lines = [suspect.finding.fix, *own_commands(facts, suspect.remedy or Remedy())]
-            findings.append(replace(suspect.finding, fix="\n".join(lines).strip()))
-    return findings
+    findings = [_with_commands(facts, fault, make=False) for fault in _in_order_of_blame(facts)]
+    return [finding for finding in findings if finding.code not in _NOT_THE_ENVIRONMENT]
+
+
+def _with_commands(facts: LogFacts, fault: Fault, *, make: bool) -> Finding:
+    lines = [fault.finding.fix, *commands(facts, fault, replace(fault.remedy, make=make))]
+    return replace(fault.finding, fix="\n".join(lines).strip())
 
 
 def _noise(facts: LogFacts) -> Iterator[Finding]:
@@ -77,14 +81,14 @@ def _noise(facts: LogFacts) -> Iterator[Finding]:
                 yield Finding(LogCode.HARMLESS, "note", f"{title}: harmless.", evidence=facts.evidence(title))
 
 
-def _suspects(facts: LogFacts) -> list[Suspect]:
+def _in_order_of_blame(facts: LogFacts) -> list[Fault]:
     faults = _faults(facts)
     failures = facts.failures or _symptom_as_failure(facts)
     if not failures:
         return _one_of_each(faults)
     symptoms = _symptoms_of(facts, failures)
     causes = _causes(facts, failures, symptoms, faults)
-    ending = causes or [Suspect(unexplained(facts, failures[0], symptoms), facts.framework, None)]
+    ending = causes or [Fault(unexplained(facts, failures[0], symptoms), facts.framework, NO_ENVIRONMENT)]
     # A library that an extension lacks is not one that the framework lacks.
     if causes and causes[0].finding.code == LogCode.EXTENSION_ABI_MISMATCH:
         faults = [fault for fault in faults if fault.finding.code != StackCode.CUDA_LIBRARIES_NOT_FOUND]
@@ -93,7 +97,7 @@ def _suspects(facts: LogFacts) -> list[Suspect]:
     return _one_of_each(ending + side_facts)
 
 
-def _faults(facts: LogFacts) -> list[Suspect]:
+def _faults(facts: LogFacts) -> list[Fault]:
     """Everything that is wrong anywhere in the log: errors first, and among them the earliest in a run."""
     faults = []
     signed = known_causes.anywhere_in_the_log(facts)
@@ -103,16 +107,16 @@ def _faults(facts: LogFacts) -> list[Suspect]:
     return sorted(faults, key=lambda fault: (fault.finding.severity != "error", _order(facts, fault)))
 
 
-def _causes(facts: LogFacts, failures: list[Failure], symptoms: list[Symptom], faults: list[Suspect]) -> list[Suspect]:
+def _causes(facts: LogFacts, failures: list[Failure], symptoms: list[Symptom], faults: list[Fault]) -> list[Fault]:
     """The one cause of the failure, or none."""
-    proven = next(filter(None, (_proven_by(facts, failure) for failure in failures)), [])
+    proven = _proven_by_the_chain(facts, failures)
     explaining = _codes_that_explain(facts, symptoms)
     leading_to_it = [fault for fault in faults if fault.finding.code in explaining]
     # Nothing comes before a failed import, so no other fault can have led to it.
     if proven and proven[0].finding.code in facts.signatures.common.stages["importing"]:
         leading_to_it, proven = [], proven[:1]
     causes = sorted([*proven, *leading_to_it], key=lambda cause: _order(facts, cause))
-    return [_as_cause(cause, failures[0].evidence) for cause in causes[:1]]
+    return [_as_cause(cause, failures[0]) for cause in causes[:1]]
 
 
 def _codes_that_explain(facts: LogFacts, symptoms: list[Symptom]) -> list[str]:
@@ -123,19 +127,32 @@ def _codes_that_explain(facts: LogFacts, symptoms: list[Symptom]) -> list[str]:
     return codes
 
 
-def _proven_by(facts: LogFacts, failure: Failure) -> list[Suspect]:
+def _proven_by_the_chain(facts: LogFacts, failures: list[Failure]) -> list[Fault]:
+    """A fault of the environment in any traceback of a chain beats a vaguer answer from a later one."""
+    vaguer: list[Fault] = []
+    for failure in failures:
+        faults = _proven_by(facts, failure)
+        if definite := [fault for fault in faults if fault.finding.code not in _NOT_THE_ENVIRONMENT]:
+            return definite
+        vaguer = vaguer or faults[:1]
+    # A handler that fails itself hides the error that it was handling.
+    hidden = failures[-1].earlier if failures[-1].link else None
+    if hidden and not vaguer:
+        return [fault for fault in _proven_by(facts, hidden) if fault.finding.code not in _NOT_THE_ENVIRONMENT]
+    return vaguer
+
+
+def _proven_by(facts: LogFacts, failure: Failure) -> list[Fault]:
     signed = list(known_causes.in_the_failure(facts, failure))
-    # Words such as "No such file" stand for the project's own fault only where no other explains them.
-    own = facts.signatures.common.stages["project"]
-    if any(suspect.finding.code not in own for suspect in signed):
-        return [suspect for suspect in signed if suspect.finding.code not in own]
+    if any(fault.finding.code not in _NOT_THE_ENVIRONMENT for fault in signed):
+        return signed
     if failure.kind == Kind.INSTALLER:
         reasoned = installer_fault(facts, failure)
     else:
         reasoned = (
             native_fault(facts, failure) or missing_name(facts, failure) or missing_from_the_system(facts, failure)
         )
-    return [reasoned] if reasoned else signed[:1]
+    return [reasoned] if reasoned else signed
 
 
 def _symptoms_of(facts: LogFacts, failures: list[Failure]) -> list[Symptom]:
@@ -157,25 +174,27 @@ def _symptom_as_failure(facts: LogFacts) -> list[Failure]:
     return []
 
 
-def _order(facts: LogFacts, suspect: Suspect) -> tuple[bool, int]:
-    is_of_another_framework = bool(facts.failures) and suspect.framework not in ("", facts.framework)
-    return is_of_another_framework, facts.signatures.order_of(suspect.finding.code)
+def _order(facts: LogFacts, fault: Fault) -> tuple[bool, int]:
+    is_of_another_framework = bool(facts.failures) and fault.framework not in ("", facts.framework)
+    return is_of_another_framework, facts.signatures.order_of(fault.finding.code)
 
 
-def _as_cause(suspect: Suspect, ending: Evidence) -> Suspect:
-    evidence = in_order([*suspect.finding.evidence[:3], ending])
-    return replace(suspect, finding=replace(suspect.finding, severity="error", evidence=evidence))
+def _as_cause(fault: Fault, failure: Failure) -> Fault:
+    # "The build failed" adds nothing to the line that says why.
+    ending = [] if failure.kind == Kind.INSTALLER and fault.finding.evidence else [failure.evidence]
+    evidence = in_order([*fault.finding.evidence[:3], *ending])
+    return replace(fault, finding=replace(fault.finding, severity="error", evidence=evidence))
 
 
-def _as_side_fact(suspect: Suspect) -> Suspect:
-    message = f"Also, though nothing shows that it ended the run: {suspect.finding.message}"
-    return replace(suspect, finding=replace(suspect.finding, severity="warning", message=message))
+def _as_side_fact(fault: Fault) -> Fault:
+    message = f"Also, though nothing shows that it ended the run: {fault.finding.message}"
+    return replace(fault, finding=replace(fault.finding, severity="warning", message=message))
 
 
-def _one_of_each(suspects: list[Suspect]) -> list[Suspect]:
-    by_code: dict[str, Suspect] = {}
-    for suspect in suspects:
-        by_code.setdefault(suspect.finding.code, suspect)
+def _one_of_each(faults: list[Fault]) -> list[Fault]:
+    by_code: dict[str, Fault] = {}
+    for fault in faults:
+        by_code.setdefault(fault.finding.code, fault)
     # Each of these says all that the other would.
     for code, implied in _IMPLIES.items():
         if code in by_code and next(iter(by_code)) != implied:
@@ -188,6 +207,8 @@ def _one_of_each(suspects: list[Suspect]) -> list[Suspect]:
 
 def unexplained(facts: LogFacts, failure: Failure, symptoms: list[Symptom]) -> Finding:
     """For a run that failed."""
+    if any(symptom.name == "build-failed" for symptom in symptoms) and (finding := unexplained_build(facts)):
+        return finding
     if symptoms:
         message = filled(symptoms[0].message, framework=facts.title(facts.framework))
         fix = symptoms[0].fix or (_how_to_show_more(facts) if symptoms[0].causes else "")
@@ -203,6 +224,8 @@ def unexplained(facts: LogFacts, failure: Failure, symptoms: list[Symptom]) -> F
     where = f", raised in {facts.signatures.package_of(failure.raiser)}" if failure.frames else ""
     message = f"The run ended in this failure{where}. envgen does not know its cause."
     fix = "It may lie in the code or its data. To rule out the environment: envgen verify"
+    if failure.frames and not failure.raiser:
+        fix = "Look at that line of the code and at its data first. Nothing here points to the environment."
     return Finding(LogCode.UNDETERMINED, "error", message, fix, (failure.evidence,))
 
 

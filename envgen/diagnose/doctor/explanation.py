@@ -11,7 +11,7 @@ from envgen.diagnose.doctor.diagnosis import cause_of_the_failure, read_log
 from envgen.diagnose.doctor.log_facts import LogFacts
 from envgen.diagnose.doctor.missing_names import owners_of_the_call
 from envgen.diagnose.doctor.project_files import ProjectFiles
-from envgen.diagnose.doctor.remedy import Remedy, Suspect
+from envgen.diagnose.doctor.remedy import Remedy, Fault
 from envgen.facts.matrix import Matrix
 from envgen.model.codes import LogCode
 from envgen.model.findings import Finding
@@ -92,7 +92,7 @@ def explain_failure(
     )
 
 
-def _blame(facts: LogFacts, cause: Suspect) -> Blame:
+def _blame(facts: LogFacts, cause: Fault) -> Blame:
     code = cause.finding.code
     if facts.target.cpu_only and code == "cpu-build":
         return Blame.NEEDS_GPU
@@ -104,9 +104,9 @@ def _blame(facts: LogFacts, cause: Suspect) -> Blame:
     return Blame.ENVIRONMENT
 
 
-def _cures(cause: Suspect) -> tuple[Cure, ...]:
+def _cures(cause: Fault) -> tuple[Cure, ...]:
     cures = []
-    for remedy in filter(None, [cause.remedy, *cause.others]):
+    for remedy in (cause.remedy, *cause.others):
         cure = _as_cure(remedy)
         if not remedy.releases:
             cures.append(cure)

@@ -10,7 +10,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from envgen.diagnose.doctor.failure import Failure
 from envgen.diagnose.doctor.log_facts import LogFacts, in_order
 from envgen.diagnose.doctor.log_scan import excerpt
-from envgen.diagnose.doctor.remedy import ANY_ENVIRONMENT, Remedy, Suspect, companion_remedy
+from envgen.diagnose.doctor.remedy import NO_ENVIRONMENT, ANY_ENVIRONMENT, Remedy, Fault, companion_remedy
 from envgen.frameworks import evaluate
 from envgen.model.codes import Code, LogCode, StackCode
 from envgen.model.findings import Evidence, Finding
@@ -57,7 +57,7 @@ _BY_THE_USER = r"The user requested(?: \(constraint\))?|(?<!that )(?:you|project
 _DEMAND = re.compile(rf"(?:{_BY_A_PACKAGE}|{_BY_THE_USER}) {_WANTED}")
 
 
-def installer_fault(facts: LogFacts, failure: Failure) -> Suspect | None:
+def installer_fault(facts: LogFacts, failure: Failure) -> Fault | None:
     """None where the installer failed for another reason than what it was asked for."""
     # uv wraps its sentences, and writes a requirement's markers before its version.
     text = re.sub(r"\n[ │]{4,}(?=[\w('`])", " ", failure.message.text)
@@ -86,7 +86,7 @@ def _missing_from_channels(text: str) -> list[str]:
     return _packages_in(_LISTED_BY_MAMBA, text)
 
 
-def _not_on_the_index(facts: LogFacts, failure: Failure, wanted: str) -> Suspect:
+def _not_on_the_index(facts: LogFacts, failure: Failure, wanted: str) -> Fault:
     """pip says the same of a release that does not exist, and of one that has no wheel for this machine."""
     name = requirement_name(wanted)
     if facts.platform and _homes_of(facts, name) - {facts.platform}:
@@ -95,7 +95,7 @@ def _not_on_the_index(facts: LogFacts, failure: Failure, wanted: str) -> Suspect
     if "+" in wanted or not _framework_of(facts, name):
         return _not_found(facts, failure, wanted)
     if by_the_rules := _why_no_build(facts, wanted):
-        return _suspect(facts, failure, wanted, by_the_rules)
+        return _fault(facts, failure, wanted, by_the_rules)
     is_usual_platform = facts.target.platform in (None, facts.matrix.default_platform)
     # A framework has wheels wherever there are cards. Its companions often have them for Linux alone.
     if is_usual_platform or (facts.matrix.framework_of(name) and not facts.target.cpu_only):
@@ -103,14 +103,14 @@ def _not_on_the_index(facts: LogFacts, failure: Failure, wanted: str) -> Suspect
     return _no_build(facts, failure, wanted, StackCode.NO_WHEEL_FOR_PLATFORM)
 
 
-def _not_in_the_channels(facts: LogFacts, failure: Failure, wanted: list[str]) -> Suspect:
+def _not_in_the_channels(facts: LogFacts, failure: Failure, wanted: list[str]) -> Fault:
     for spec in wanted:
         # Its own platform's channels would have had it.
         if _homes_of(facts, requirement_name(spec)) - {facts.platform}:
             message = f"{spec} exists only for another operating system, so this file was exported there."
             fix = "Let envgen carry the file over to this one: envgen make --from FILE"
-            return Suspect(
-                Finding(StackCode.NO_WHEEL_FOR_PLATFORM, "error", message, fix, (failure.evidence,)), "", None
+            return Fault(
+                Finding(StackCode.NO_WHEEL_FOR_PLATFORM, "error", message, fix, (failure.evidence,)), "", NO_ENVIRONMENT
             )
     # A framework that is lacking in every version has no build for the platform.
     if facts.matrix.framework_of(wanted[0]) and facts.target.platform not in (None, facts.matrix.default_platform):
@@ -149,31 +149,31 @@ def _pinned_releases(wanted: str) -> SpecifierSet | None:
         return None
 
 
-def _not_found(facts: LogFacts, failure: Failure, wanted: str) -> Suspect:
+def _not_found(facts: LogFacts, failure: Failure, wanted: str) -> Fault:
     message = f"The index or channel that was searched has no {wanted}, at least not for this Python and platform."
-    return _suspect(facts, failure, wanted, Finding(LogCode.PACKAGE_NOT_FOUND, "error", message))
+    return _fault(facts, failure, wanted, Finding(LogCode.PACKAGE_NOT_FOUND, "error", message))
 
 
-def _no_build(facts: LogFacts, failure: Failure, wanted: str, code: Code) -> Suspect:
+def _no_build(facts: LogFacts, failure: Failure, wanted: str, code: Code) -> Fault:
     if code == StackCode.PYTHON_UNSUPPORTED:
         message = f"There is no {wanted} for this Python. Each release is built for a few 64-bit Pythons only."
     else:
         message = f"There is no build of {wanted} for this operating system, processor and Python."
-    return _suspect(facts, failure, wanted, Finding(code, "error", message))
+    return _fault(facts, failure, wanted, Finding(code, "error", message))
 
 
-def _suspect(facts: LogFacts, failure: Failure, wanted: str, finding: Finding) -> Suspect:
+def _fault(facts: LogFacts, failure: Failure, wanted: str, finding: Finding) -> Fault:
     name = requirement_name(wanted)
     finding, framework = replace(finding, evidence=(failure.evidence,)), _framework_of(facts, name)
     # What the framework itself brings needs no more than a whole environment.
     if facts.framework and matches(name, facts.signatures.framework_logs[facts.framework].brings):
-        return Suspect(finding, facts.framework, ANY_ENVIRONMENT)
+        return Fault(finding, facts.framework, ANY_ENVIRONMENT)
     if facts.matrix.framework_of(name) and not facts.installed(framework) and (series := _SERIES.search(wanted)):
-        return Suspect(finding, framework, Remedy(releases=(SpecifierSet(f"=={series[1]}.*"),)))
+        return Fault(finding, framework, Remedy(releases=(SpecifierSet(f"=={series[1]}.*"),)))
     if framework:
-        return Suspect(finding, framework, companion_remedy(facts, facts.package_on_the_index(name)))
+        return Fault(finding, framework, companion_remedy(facts, facts.package_on_the_index(name)))
     fix = f"Check the name and the version of {name}, and which Pythons and platforms it is built for."
-    return Suspect(replace(finding, fix=fix), facts.framework, None)
+    return Fault(replace(finding, fix=fix), facts.framework, NO_ENVIRONMENT)
 
 
 def _framework_of(facts: LogFacts, name: str) -> str:
@@ -197,7 +197,7 @@ class _Demand:
         return ".".join(re.findall(r"\d+", self.version)[:2])
 
 
-def conflict(facts: LogFacts, failure: Failure) -> Suspect:
+def conflict(facts: LogFacts, failure: Failure) -> Fault:
     demands = _demands_in(failure)
     names = [demand.wanted.name for demand in demands]
     contested = [demand for demand in demands if names.count(demand.wanted.name) > 1]
@@ -210,12 +210,12 @@ def conflict(facts: LogFacts, failure: Failure) -> Suspect:
         if demand.by and (framework := facts.matrix.framework_of(demand.wanted.name)):
             # A package asks for another release of the framework than the user does, and gets it.
             remedy = Remedy(releases=(demand.wanted.specifier,), pip=(f"{demand.by}=={demand.version}",))
-            return Suspect(finding, framework, remedy)
+            return Fault(finding, framework, remedy)
     for demand in contested:
         others = [other for other in contested if other.by != demand.by]
         if (framework := facts.matrix.framework_of(demand.by)) and _stands_alone(demand, others):
-            return Suspect(finding, framework, _past_the_frameworks_demand(facts, demand, others))
-    return Suspect(finding, facts.framework, None)
+            return Fault(finding, framework, _past_the_frameworks_demand(facts, demand, others))
+    return Fault(finding, facts.framework, NO_ENVIRONMENT)
 
 
 def _stands_alone(own: _Demand, others: list[_Demand]) -> bool:

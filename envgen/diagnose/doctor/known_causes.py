@@ -1,4 +1,4 @@
-"""The causes that one message proves, which are data: see signatures.toml."""
+"""The causes that one message proves, which are data: see the folder `causes`, and each framework's log.toml."""
 
 import re
 from collections.abc import Iterator
@@ -7,10 +7,11 @@ from pathlib import PureWindowsPath
 
 from packaging.specifiers import SpecifierSet
 
+from envgen.diagnose.doctor.builds import with_versions
 from envgen.diagnose.doctor.failure import Failure
 from envgen.diagnose.doctor.log_facts import LogFacts
 from envgen.diagnose.doctor.log_scan import Hit, Hits, search
-from envgen.diagnose.doctor.remedy import Remedy, Suspect, companion_remedy, requiring
+from envgen.diagnose.doctor.remedy import Remedy, Fault, companion_remedy, requiring
 from envgen.diagnose.doctor.signatures import Cause, Package, Role, filled
 from envgen.model.codes import code_named
 from envgen.model.findings import Finding, Severity
@@ -20,18 +21,18 @@ _QUOTED_SOURCE = re.compile(r"""^\W*\d+ {2,}\S|\braise \w+\(|^\W*f?["']""")
 _UNKNOWN_RAISER = Package("a package", Role.LIBRARY)
 
 
-def anywhere_in_the_log(facts: LogFacts) -> Iterator[Suspect]:
+def anywhere_in_the_log(facts: LogFacts) -> Iterator[Fault]:
     """Those that hold whether or not the run failed of them."""
     for framework, cause, hit in _matching(facts, facts.hits):
-        if cause.code in facts.signatures.common.stages["project"]:
+        if cause.code in facts.signatures.common.stages["project"] and not cause.anywhere:
             continue
         if cause.raised_by or cause.frame or cause.traceback or _QUOTED_SOURCE.search(hit.evidence.text):
             continue
         if not (cause.unless_gpu and facts.lists_gpu(framework)):
-            yield _suspect(facts, framework, cause, hit, _UNKNOWN_RAISER)
+            yield _fault(facts, framework, cause, hit, _UNKNOWN_RAISER)
 
 
-def in_the_failure(facts: LogFacts, failure: Failure) -> Iterator[Suspect]:
+def in_the_failure(facts: LogFacts, failure: Failure) -> Iterator[Fault]:
     """Those that the failure's own message proves."""
     innermost_file = failure.frames[-1].path if failure.frames else ""
     for framework, cause, hit in _matching(facts, search([failure.message], facts.signatures.patterns)):
@@ -39,12 +40,14 @@ def in_the_failure(facts: LogFacts, failure: Failure) -> Iterator[Suspect]:
             continue
         raiser = _raiser(facts, failure, cause)
         if _may_have_raised(facts, raiser, framework, cause) and re.search(cause.frame, innermost_file):
-            yield _suspect(facts, framework, cause, hit, raiser)
+            yield _fault(facts, framework, cause, hit, raiser)
 
 
 def _matching(facts: LogFacts, hits: Hits) -> Iterator[tuple[str, Cause, Hit]]:
     for framework, lines in facts.signatures.tables.items():
         for name, cause in lines.causes.items():
+            if cause.only_with and cause.only_with not in (*facts.hits, facts.platform):
+                continue
             # A framework's own cause does not hold for another that has borrowed its words.
             if name in hits and (cause.raised_by or framework in ("", *facts.frameworks)):
                 yield framework, cause, hits[name][0]
@@ -64,7 +67,7 @@ def _may_have_raised(facts: LogFacts, raiser: Package, framework: str, cause: Ca
     return raiser.role in cause.raised_by and framework in ("", raiser.framework)
 
 
-def _suspect(facts: LogFacts, framework: str, cause: Cause, hit: Hit, raiser: Package) -> Suspect:
+def _fault(facts: LogFacts, framework: str, cause: Cause, hit: Hit, raiser: Package) -> Fault:
     framework = framework or facts.framework
     remedy = Remedy(
         releases=(SpecifierSet(cause.releases),) if cause.releases else (),
@@ -74,15 +77,17 @@ def _suspect(facts: LogFacts, framework: str, cause: Cause, hit: Hit, raiser: Pa
         python=cause.python,
         oldest_python=cause.oldest_python,
         switch=cause.switch,
+        make=cause.make,
     )
     if cause.cap:
         remedy = requiring(facts.matrix.caps[cause.cap].requirement, raiser)
-    elif raiser.role == Role.COMPANION and not cause.pip:
+    elif raiser.role == Role.COMPANION and cause.make and not cause.pip:
         remedy = replace(remedy, pip=companion_remedy(facts, raiser).pip)
     message = filled(cause.message, framework=facts.title(framework), raiser=raiser, value=hit.value)
     severity: Severity = "warning" if cause.is_warning else "error"
-    finding = Finding(code_named(cause.code), severity, message, cause.fix, (hit.evidence,))
+    finding = Finding(code_named(cause.code), severity, message, cause.fix.replace("{value}", hit.value), (hit.evidence,))
+    finding = with_versions(facts, cause.name, finding)
     others = []
     if cause.otherwise:
         others.append(Remedy(pip=cause.otherwise.pip, variables=tuple(cause.otherwise.variables.items())))
-    return Suspect(finding, framework, remedy if cause.make else None, tuple(others))
+    return Fault(finding, framework, remedy, tuple(others))

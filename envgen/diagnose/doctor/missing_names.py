@@ -8,13 +8,13 @@ from packaging.specifiers import SpecifierSet
 from envgen.diagnose.doctor.failure import Failure, Frame
 from envgen.diagnose.doctor.log_facts import LogFacts
 from envgen.diagnose.doctor.release_search import ReleaseSearch, newest_python_of
-from envgen.diagnose.doctor.remedy import ANY_ENVIRONMENT, Remedy, Suspect, companion_remedy, requiring
+from envgen.diagnose.doctor.remedy import NO_ENVIRONMENT, ANY_ENVIRONMENT, Remedy, Fault, companion_remedy, requiring
 from envgen.diagnose.doctor.signatures import OldCode, Package, Role, filled
 from envgen.facts import names
 from envgen.model.codes import Code, LogCode, StackCode, code_named
 from envgen.model.findings import Finding
 from envgen.model.specs import can_meet
-from envgen.model.versions import minor
+from envgen.model.versions import minor, requirement_name
 from envgen.sources.known import known_packages
 
 _MISSING = (
@@ -32,6 +32,7 @@ _OF_A_CLASS = re.compile(r"AttributeError: (?:type object '(\w+)'|'(\w+)' object
 _VERSION_DEMANDED = re.compile(
     r"(?:ImportError|ValueError|RuntimeError): [^\n]*?([a-zA-Z][\w.-]*>=\d[\d.]*\d(?:,<[\d.]*\d)?)"
 )
+_PACKAGE_DEMANDED = re.compile(r"\A(?:Import|ModuleNotFound)Error:(?s:.{0,600}?)pip3? install (?:-U |--upgrade )?(\w[\w-]*)")
 # Libraries that import lazily put the first error's words under their own, often with no traceback of it.
 _PASSED_ON = re.compile(
     r"Failed to import (?P<asker>\w+)\S* because of the following error[^\n]*\n(?!Failed)(?P<error>.*)"
@@ -43,7 +44,7 @@ _IS_LOOKUP = re.compile(r"in (?:\S+\.)?(?:_*getattr_*|_load|_import_module|wrapp
 _OF_THEIR_TIME = "For a project's packages as they were in its own time: envgen make --from DIR"
 
 
-def missing_name(facts: LogFacts, failure: Failure) -> Suspect | None:
+def missing_name(facts: LogFacts, failure: Failure) -> Fault | None:
     """None where the failure is of another kind, or the name may as well be a slip in the user's code."""
     packages = [frame.package for frame in failure.frames if not _IS_LOOKUP.search(frame.line)]
     error, asker = failure.lines[0], facts.signatures.package_of(packages[-1] if packages else "")
@@ -53,6 +54,7 @@ def missing_name(facts: LogFacts, failure: Failure) -> Suspect | None:
     if not dotted:
         return (
             _demanded_version(facts, failure, error, asker)
+            or _demanded_package(facts, failure, asker)
             or _missing_member(facts, failure, asker)
             or _unknown_argument(facts, failure)
         )
@@ -65,7 +67,7 @@ def missing_name(facts: LogFacts, failure: Failure) -> Suspect | None:
     return case.by_the_index(error) or case.by_who_asked()
 
 
-def _demanded_version(facts: LogFacts, failure: Failure, error: str, asker: Package) -> Suspect | None:
+def _demanded_version(facts: LogFacts, failure: Failure, error: str, asker: Package) -> Fault | None:
     """A library tests the version of another one itself, and names what it needs."""
     demand = _VERSION_DEMANDED.search(error)
     if not demand or asker.role != Role.LIBRARY or not re.search(r"requir|install|need", error):
@@ -75,10 +77,24 @@ def _demanded_version(facts: LogFacts, failure: Failure, error: str, asker: Pack
         return None  # pip alone would replace a build for the card.
     message = f"{asker} needs {requirement}, and found another version or none."
     finding = Finding(LogCode.PACKAGE_TOO_OLD, "error", message, evidence=(failure.evidence,))
-    return Suspect(finding, facts.framework, Remedy(pip=(requirement,)))
+    return Fault(finding, facts.framework, Remedy(pip=(requirement,)))
 
 
-def _missing_member(facts: LogFacts, failure: Failure, asker: Package) -> Suspect | None:
+def _demanded_package(facts: LogFacts, failure: Failure, asker: Package) -> Fault | None:
+    """A library lacks an optional package, and says which. Only a well-known name is passed on."""
+    demand = _PACKAGE_DEMANDED.search(failure.message.text)
+    if not demand or asker.role == Role.USER or failure.link:
+        return None
+    name = requirement_name(demand[1])
+    is_of_the_stack = facts.package_on_the_index(name).framework
+    if is_of_the_stack or facts.version_of(name) or name == asker.module or not known_packages().is_well_known(name):
+        return None
+    message = f"{asker} needs {name} for this, and did not find it, or found too old a version."
+    finding = Finding(LogCode.MODULE_MISSING, "error", message, evidence=(failure.evidence,))
+    return Fault(finding, facts.framework, Remedy(pip=(name,), make=False))
+
+
+def _missing_member(facts: LogFacts, failure: Failure, asker: Package) -> Fault | None:
     """Python does not say where a class is from. The innermost frame or its statement may."""
     error = _OF_A_CLASS.match(failure.lines[0])
     if not error or not failure.frames:
@@ -90,8 +106,8 @@ def _missing_member(facts: LogFacts, failure: Failure, asker: Package) -> Suspec
         homes += [frame.package, frame.module]
     homes += _homes_of_class(facts, frame, error[1] or error[2])
     for home in dict.fromkeys(homes):
-        if suspect := _MissingName(facts, failure, f"{home}.{member}", asker).by_the_index(failure.lines[0]):
-            return suspect
+        if fault := _MissingName(facts, failure, f"{home}.{member}", asker).by_the_index(failure.lines[0]):
+            return fault
     return None
 
 
@@ -123,7 +139,7 @@ def owners_of_the_call(facts: LogFacts, failure: Failure) -> list[str]:
     return [owner for owner in owners if owner]
 
 
-def _unknown_argument(facts: LogFacts, failure: Failure) -> Suspect | None:
+def _unknown_argument(facts: LogFacts, failure: Failure) -> Fault | None:
     """A library calls a framework's function by its full name, with an argument that this release lacks."""
     error = _UNKNOWN_ARGUMENT.match(failure.lines[0])
     if not error:
@@ -182,32 +198,33 @@ class _MissingName:
         version = self.facts.installed(name.distribution)
         return bool(version and name.exists_in(version))
 
-    def not_installed(self, error: str) -> Suspect | None:
+    def not_installed(self, error: str) -> Fault | None:
         owner, asker = self.owner, self.asker
         project = self.facts.project
         if project and asker.role == Role.USER and (folder := project.folder_with(self.dotted)):
             message = f"{self.dotted} is a part of the project, and its folder is not on Python's search path."
-            return self._suspect(LogCode.MODULE_MISSING, message, "", Remedy(variables=(("PYTHONPATH", folder),)))
+            remedy = Remedy(variables=(("PYTHONPATH", folder),), make=False)
+            return self._fault(LogCode.MODULE_MISSING, message, "", remedy)
         message = f"{self.dotted} is not installed in the Python that ran this."
         fix = "If you did install it, activate that environment first. Otherwise:"
         if owner.role == Role.HALF and asker.role != Role.USER:
             message = f"{asker} needs {owner}, which is not installed."
-            return self._suspect(self._code_of_half(owner), message, fix, companion_remedy(self.facts, owner))
+            return self._fault(self._code_of_half(owner), message, fix, companion_remedy(self.facts, owner))
         if owner.role in (Role.FRAMEWORK, Role.HALF) or companion_remedy(self.facts, owner).pip:
-            return self._suspect(LogCode.MODULE_MISSING, message, fix, companion_remedy(self.facts, owner))
+            return self._fault(LogCode.MODULE_MISSING, message, fix, companion_remedy(self.facts, owner))
         distributions = known_packages().modules.get(self.dotted)
         if distributions and (dropped := self.by_the_index(error)):  # As setuptools has dropped pkg_resources.
             return replace(dropped, finding=replace(dropped.finding, code=LogCode.MODULE_MISSING))
         if distributions:
-            return self._suspect(LogCode.MODULE_MISSING, message, fix, Remedy(pip=(distributions[0],)))
+            return self._fault(LogCode.MODULE_MISSING, message, fix, Remedy(pip=(distributions[0],), make=False))
         message = f"The Python that ran this has no module {self.dotted}."
         fix = (
             "If it is a part of the project, run from the project's top folder, or install the project: "
             "python -m pip install -e .\nOtherwise install its package, whose name may differ from the module's."
         )
-        return self._suspect(LogCode.MODULE_MISSING, message, fix, Remedy(module=self.dotted))
+        return self._fault(LogCode.MODULE_MISSING, message, fix, Remedy(module=self.dotted, make=False))
 
-    def by_the_index(self, error: str) -> Suspect | None:
+    def by_the_index(self, error: str) -> Fault | None:
         """None where the releases on the index do not explain it."""
         if self.is_own_name and self.asker.role != Role.USER:
             return None
@@ -240,11 +257,11 @@ class _MissingName:
         code = _too_new(package) if found.is_gone else LogCode.PACKAGE_TOO_OLD
         if self.owner.role == Role.COMPANION and self.asker.role != Role.USER:
             code = StackCode.COMPANION_MISMATCH
-        return self._suspect(
+        return self._fault(
             code, message, fix, Remedy(pip=(requirement,), python=newest_python, oldest_python=oldest_python)
         )
 
-    def by_the_table(self, name: names.Name, message: str = "") -> Suspect:
+    def by_the_table(self, name: names.Name, message: str = "") -> Fault:
         message = message or f"{self.uses}, which only {name.distribution}{name.describe()} has."
         if self.owner.role == Role.FRAMEWORK:
             return self._of_a_framework(name, message)
@@ -256,46 +273,46 @@ class _MissingName:
             return self._of_a_half(requirement, message)
         if self.owner.role == Role.COMPANION:
             # It goes with one release of its framework, so the two can only move together.
-            return self._suspect(self._code_by_asker(is_gone), message, "", Remedy(pip=(requirement,)))
+            return self._fault(self._code_by_asker(is_gone), message, "", Remedy(pip=(requirement,)))
         code = _too_new(name.distribution) if is_gone else LogCode.PACKAGE_TOO_OLD
-        return self._suspect(code, message, "", requiring(requirement, self.asker))
+        return self._fault(code, message, "", requiring(requirement, self.asker))
 
-    def _of_a_half(self, requirement: str, message: str) -> Suspect:
+    def _of_a_half(self, requirement: str, message: str) -> Fault:
         if self.is_own_name:
             return self._mixed_files()
         if self.asker.role == Role.FRAMEWORK:
             # It needs no more than the half that belongs to it.
-            return self._suspect(self._code_of_half(self.owner), message, "", ANY_ENVIRONMENT)
+            return self._fault(self._code_of_half(self.owner), message, "", ANY_ENVIRONMENT)
         code = StackCode.COMPANION_MISMATCH if self.asker.role == Role.COMPANION else self._code_of_half(self.owner)
         pip = (requirement, *companion_remedy(self.facts, self.asker).pip)
-        return self._suspect(code, message, "", Remedy(pip=pip))
+        return self._fault(code, message, "", Remedy(pip=pip))
 
-    def _of_a_framework(self, name: names.Name, message: str) -> Suspect:
+    def _of_a_framework(self, name: names.Name, message: str) -> Fault:
         asker, framework_log = self.asker, self.facts.signatures.framework_logs[self.framework]
         remedy, old = Remedy(releases=name.ranges), framework_log.old_code
         if asker.role == Role.HALF:
-            return self._suspect(self._code_of_half(asker), message, "", companion_remedy(self.facts, asker))
+            return self._fault(self._code_of_half(asker), message, "", companion_remedy(self.facts, asker))
         if self.is_own_name:
             return self._mixed_files()
         if old and not any(can_meet(specifiers, f">={old.before}") for specifiers in name.ranges):
             return self._old_code(old, message, remedy)
         if (matching_companion := companion_remedy(self.facts, asker)).pip:
-            return self._suspect(StackCode.COMPANION_MISMATCH, message, "", matching_companion)
+            return self._fault(StackCode.COMPANION_MISMATCH, message, "", matching_companion)
         code, fix = self._code_by_asker(self._is_gone(name, name.ranges[-1])), ""
         if asker.role != Role.USER:
             fix = f"Install the release of {asker} that was made for your {self.framework}, or keep it and use:"
         elif (part := self.dotted.split(".")[1]) in framework_log.halves:
             code = code_named(framework_log.halves[part])
-        return self._suspect(code, message, fix, remedy)
+        return self._fault(code, message, fix, remedy)
 
-    def _old_code(self, old: OldCode, message: str, on_the_old_release: Remedy) -> Suspect:
+    def _old_code(self, old: OldCode, message: str, on_the_old_release: Remedy) -> Fault:
         if self.dotted.startswith(old.lost):
             message += f" --{old.switch} cannot bring it back."
-            return self._suspect(code_named(old.code), message, "", on_the_old_release)
+            return self._fault(code_named(old.code), message, "", on_the_old_release)
         message += f" With --{old.switch}, such code runs unedited on later releases."
-        return self._suspect(code_named(old.code), message, "", Remedy(switch=old.switch))
+        return self._fault(code_named(old.code), message, "", Remedy(switch=old.switch))
 
-    def by_who_asked(self) -> Suspect | None:
+    def by_who_asked(self) -> Fault | None:
         """Nothing says when the name came or went. A released package still did not misspell it."""
         owner, asker = self.owner, self.asker
         if asker.role == Role.USER:
@@ -306,19 +323,19 @@ class _MissingName:
         if not owner.framework:
             message += " The two may be of different dates, but no version that has the name was found."
             if asker.role == Role.FRAMEWORK:
-                return self._suspect(LogCode.UNDETERMINED, message, "", ANY_ENVIRONMENT)
-            return self._suspect(LogCode.UNDETERMINED, message, _OF_THEIR_TIME, None)
+                return self._fault(LogCode.UNDETERMINED, message, "", ANY_ENVIRONMENT)
+            return self._fault(LogCode.UNDETERMINED, message, _OF_THEIR_TIME, NO_ENVIRONMENT)
         message += " The two were made for different releases."
         half = next((package for package in (owner, asker) if package.role == Role.HALF), None)
         code = self._code_of_half(half) if half and asker.role != Role.COMPANION else StackCode.COMPANION_MISMATCH
         remedy = companion_remedy(self.facts, asker)
         if remedy.pip or asker.role in (Role.FRAMEWORK, Role.HALF):
-            return self._suspect(code, message, "", remedy)
-        return self._suspect(code, message, _OF_THEIR_TIME, None)
+            return self._fault(code, message, "", remedy)
+        return self._fault(code, message, _OF_THEIR_TIME, NO_ENVIRONMENT)
 
-    def _mixed_files(self) -> Suspect:
+    def _mixed_files(self) -> Fault:
         message = f"{self.uses}, a name of its own, and does not find it. Files from two installations are mixed."
-        return self._suspect(LogCode.INSTALLATION_MIXED, message, "", companion_remedy(self.facts, self.owner))
+        return self._fault(LogCode.INSTALLATION_MIXED, message, "", companion_remedy(self.facts, self.owner))
 
     def _is_gone(self, name: names.Name, releases: SpecifierSet) -> bool:
         """Whether the installed release is past those, and not short of them. Where the log is silent, it is past."""
@@ -334,5 +351,5 @@ class _MissingName:
     def _code_of_half(self, half: Package) -> Code:
         return code_named(self.facts.signatures.framework_logs[half.framework].halves[half.module])
 
-    def _suspect(self, code: Code, message: str, fix: str, remedy: Remedy | None) -> Suspect:
-        return Suspect(Finding(code, "error", message, fix, (self.failure.evidence,)), self.framework, remedy)
+    def _fault(self, code: Code, message: str, fix: str, remedy: Remedy) -> Fault:
+        return Fault(Finding(code, "error", message, fix, (self.failure.evidence,)), self.framework, remedy)

@@ -5,10 +5,14 @@ from pathlib import PurePosixPath
 
 from envgen.diagnose.doctor.failure import Failure, package_of
 from envgen.diagnose.doctor.log_facts import LogFacts, is_cuda_library
-from envgen.diagnose.doctor.remedy import Suspect, companion_remedy
+from envgen.diagnose.doctor.remedy import NO_ENVIRONMENT, Fault, companion_remedy
 from envgen.diagnose.doctor.signatures import Package, Role
+from envgen.facts.extensions import extension_facts
 from envgen.model.codes import LogCode, StackCode
 from envgen.model.findings import Finding
+from envgen.model.text import listed
+from envgen.model.versions import requirement_name
+from envgen.sources.known import known_packages
 
 _UNDEFINED = re.compile(
     r"(?P<file>[^\s:'\"]{1,500}): (?:undefined )?symbol:? (?P<symbol>\w+)(?:,? version (?P<library>[\w.]+\w))?"
@@ -18,11 +22,12 @@ _NOT_OPENED = re.compile(r"Error: (?:\S*/)?(?P<library>lib[\w.+-]+): cannot open
 _NOT_LOADED = re.compile(r"DLL load failed|WinError 12[67]|Could not find module '|Symbol not found: ")
 # A framework opens an extension on behalf of the frame above.
 _IS_LOADER = re.compile(r"in (?:\S+\.)?load_(?:op_)?library\b")
+_ANEW = "--force-reinstall --no-deps --no-cache-dir --no-build-isolation"
 _NVIDIA_LIBRARY = re.compile(r"lib(cu|nv|nccl)")
 _NVIDIA_SYMBOL = re.compile(r"_*(cu[A-Zdbfprs]|nccl|nv[A-Zrmt])")
 
 
-def native_fault(facts: LogFacts, failure: Failure) -> Suspect | None:
+def native_fault(facts: LogFacts, failure: Failure) -> Fault | None:
     """None where the failure is of another kind."""
     text = failure.message.text
     if undefined := _UNDEFINED.search(text):
@@ -49,9 +54,11 @@ def _other_cuda(facts: LogFacts, library: str) -> str:
     return f"it opens {library}, of another CUDA"
 
 
-def _undefined_symbol(facts: LogFacts, failure: Failure, undefined: re.Match[str]) -> Suspect | None:
+def _undefined_symbol(facts: LogFacts, failure: Failure, undefined: re.Match[str]) -> Fault | None:
     file, symbol = PurePosixPath(undefined["file"]).name, undefined["symbol"]
     asker = facts.signatures.package_of(package_of(undefined["file"]))
+    if asker.module == file.partition(".")[0] and failure.raiser:  # A lone file, which its package has imported.
+        asker = facts.signatures.package_of(failure.raiser)
     owner = _framework_of(facts, symbol)
     if owner and asker.role != Role.FRAMEWORK:
         asker = asker if asker.module else Package(file.partition(".")[0], Role.LIBRARY)
@@ -68,29 +75,40 @@ def _undefined_symbol(facts: LogFacts, failure: Failure, undefined: re.Match[str
     message = f"{file} needs {symbol}, and {library} is of another version."
     fix = (
         "Another copy is found first. Take the system's CUDA and other environments off the search path: "
-        "unset LD_LIBRARY_PATH\nIf that does not help, the environment itself holds two versions, so make a new one:"
+        "unset LD_LIBRARY_PATH\nIf that does not help, the environment itself holds two versions."
     )
     finding = Finding(LogCode.LIBRARY_SHADOWED, "error", message, fix, (failure.evidence,))
-    return Suspect(finding, asker.framework or facts.framework)
+    return Fault(finding, asker.framework or facts.framework)
 
 
-def _built_for_another(facts: LogFacts, failure: Failure, asker: Package, framework: str, sign: str) -> Suspect:
+def _built_for_another(facts: LogFacts, failure: Failure, asker: Package, framework: str, sign: str) -> Fault:
     title = facts.matrix.frameworks[framework].title if framework else "the framework"
     message = f"{asker} was compiled for another build of {title} than the one that is installed: {sign}."
     remedy = companion_remedy(facts, asker)
     if remedy.pip:
         finding = Finding(StackCode.COMPANION_MISMATCH, "error", message, evidence=(failure.evidence,))
-        return Suspect(finding, framework, remedy)
+        return Fault(finding, framework, remedy)
     if asker.role == Role.COMPANION:
         fix = f"Install the release of {asker} that was made for this {title}, from the same source."
-        return Suspect(
-            Finding(StackCode.COMPANION_MISMATCH, "error", message, fix, (failure.evidence,)), framework, None
+        return Fault(
+            Finding(StackCode.COMPANION_MISMATCH, "error", message, fix, (failure.evidence,)), framework, NO_ENVIRONMENT
         )
-    fix = (
-        f"Install a wheel of it that was made for this release of {title} and its CUDA, or delete what was built and "
-        "compile it again here. With pip: --force-reinstall --no-deps --no-cache-dir --no-build-isolation"
-    )
-    return Suspect(Finding(LogCode.EXTENSION_ABI_MISMATCH, "error", message, fix, (failure.evidence,)), framework, None)
+    fix = how_to_rebuild(facts, asker.module, framework)
+    return Fault(Finding(LogCode.EXTENSION_ABI_MISMATCH, "error", message, fix, (failure.evidence,)), framework, NO_ENVIRONMENT)
+
+
+def how_to_rebuild(facts: LogFacts, module: str, framework: str) -> str:
+    if framework and (advice := facts.signatures.framework_logs[framework].rebuilding.get(module)):
+        return advice
+    name = known_packages().modules.get(module, [requirement_name(module)])[0]
+    package = extension_facts().packages.get(name)
+    fix = "Install a wheel of it that was made for your version of the framework, its CUDA and your Python."
+    if not package:
+        return f"{fix}\nOr delete its build folder, and compile it again here, with pip's options {_ANEW}"
+    # Unless they are told to compile, some download the same wheel again.
+    variables = [f"{variable}={value}" for variable, value in package.variables.items() if "{" not in value]
+    setting = f", with {listed(variables)} set" if variables else ""
+    return f"{fix}\nOr compile it here{setting}:\npython -m pip install {_ANEW} {name}"
 
 
 def _framework_of(facts: LogFacts, symbol_or_library: str) -> str:

@@ -6,6 +6,7 @@ import tomllib
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
+from typing import Any
 
 from packaging.version import Version
 
@@ -45,6 +46,8 @@ class Cause:
     raised_by: tuple[Role, ...] = ()
     frame: str = ""
     traceback: str = ""
+    only_with: str = ""
+    anywhere: bool = False
     inside: str = ""
     cap: str = ""
     pip: tuple[str, ...] = ()
@@ -108,6 +111,8 @@ class FrameworkLog(_Lines):
     brings: tuple[str, ...] = ()
     symbols: str
     probe: str
+    cuda_extra: str = ""
+    rebuilding: dict[str, str] = field(default_factory=dict)
     version_settles_build: bool = False
     renames: dict[str, str] = field(default_factory=dict)
     old_code: OldCode | None = None
@@ -121,6 +126,7 @@ class Common(_Lines):
     stages: dict[str, tuple[str, ...]]
     blame: dict[str, tuple[str, ...]]
     refuted_by_gpu: tuple[str, ...]
+    fixed_by_a_build: tuple[str, ...]
     system_libraries: dict[str, str]
     programs: dict[str, str]
     classes: dict[str, str]
@@ -206,8 +212,11 @@ def _version_pattern(package: str) -> str:
 def load_signatures() -> Signatures:
     folder = Path(frameworks.__file__).parent
     framework_logs = {name: convert(_read(folder / name / "log.toml"), FrameworkLog) for name in frameworks.FRAMEWORKS}
-    return Signatures(convert(_read(Path(__file__).with_suffix(".toml")), Common), framework_logs)
+    common = _read(Path(__file__).with_suffix(".toml")) | {"causes": {}}
+    for path in sorted(Path(__file__).with_name("causes").glob("*.toml")):
+        common["causes"] |= _read(path)["causes"]
+    return Signatures(convert(common, Common), framework_logs)
 
 
-def _read(path: Path) -> object:
+def _read(path: Path) -> dict[str, Any]:
     return tomllib.loads(path.read_text(encoding="utf-8"))

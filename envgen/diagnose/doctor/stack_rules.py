@@ -8,7 +8,7 @@ from typing import Any
 from packaging.version import Version
 
 from envgen.diagnose.doctor.log_facts import LogFacts, in_order
-from envgen.diagnose.doctor.remedy import Suspect
+from envgen.diagnose.doctor.remedy import Fault
 from envgen.diagnose.doctor.signatures import version_key
 from envgen.frameworks import evaluate
 from envgen.model.build import Build, Source
@@ -18,18 +18,18 @@ from envgen.model.stack import Stack, Target
 from envgen.model.versions import is_conda_gpu_build, starts_with
 
 
-def against_the_rules(facts: LogFacts) -> Iterator[Suspect]:
+def against_the_rules(facts: LogFacts) -> Iterator[Fault]:
     """What the rules say of every stack that could have written the log."""
     for framework in facts.frameworks or [""]:
         results = [list(evaluate(facts.matrix, stack, target)) for stack, target in _readings(facts, framework)]
         for finding in results[0]:
             if all(_has_its_like(finding, others) for others in results):
-                yield Suspect(replace(finding, evidence=_evidence(facts, framework, finding)), framework)
+                yield Fault(replace(finding, evidence=_evidence(facts, framework, finding)), framework)
         if framework and _is_cpu_build(facts, framework) and not facts.target.cpu_only:
             title = facts.title(framework)
             message = f"This {title} was built without GPU code, whatever is installed beside it. It uses the CPU."
             evidence = facts.evidence("cpu_build", "conda_build") or facts.evidence(version_key(framework))
-            yield Suspect(Finding(StackCode.CPU_BUILD, "error", message, evidence=evidence), framework)
+            yield Fault(Finding(StackCode.CPU_BUILD, "error", message, evidence=evidence), framework)
 
 
 def possible_builds(facts: LogFacts, framework: str) -> list[Build]:

@@ -4,7 +4,7 @@ import re
 
 from envgen.diagnose.doctor.failure import Failure
 from envgen.diagnose.doctor.log_facts import LogFacts
-from envgen.diagnose.doctor.remedy import Remedy, Suspect
+from envgen.diagnose.doctor.remedy import Remedy, Fault
 from envgen.model.codes import LogCode
 from envgen.model.findings import Finding
 
@@ -14,7 +14,7 @@ _PROGRAM = re.compile(
 )
 
 
-def missing_from_the_system(facts: LogFacts, failure: Failure) -> Suspect | None:
+def missing_from_the_system(facts: LogFacts, failure: Failure) -> Fault | None:
     """None where the failure is of another kind, or no package is known to have what is missing."""
     common, text = facts.signatures.common, failure.message.text
     name = package = ""
@@ -28,4 +28,4 @@ def missing_from_the_system(facts: LogFacts, failure: Failure) -> Suspect | None
         return None
     message = f"{name} is not installed, or not on the search path. pip does not install it."
     finding = Finding(LogCode.SYSTEM_PACKAGE_MISSING, "error", message, evidence=(failure.evidence,))
-    return Suspect(finding, facts.framework, Remedy(conda=(package,)))
+    return Fault(finding, facts.framework, Remedy(conda=(package,), make=False))
