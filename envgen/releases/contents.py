@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from envgen.releases.archive import Archive, Unreadable
 from envgen.releases.index import Index, Release, digest
 from envgen.releases.needs import needs_of
-from envgen.releases.outline import Outline, defined_in, outline_of
+from envgen.releases.outline import Outline, defined_in, keywords_of, outline_of
 
 MAX_MODULES_READ = 300  # For one question. Those that are nearest to the top come first.
 MANY_STARS = 50  # A lazy package with more `import *` gets the quick reading.
@@ -126,6 +126,8 @@ class Contents:
     # Whether it has a name.
 
     def _find_name(self, name: str) -> Found:
+        if call := re.fullmatch(r"([\w.]+)\((\w+)=\)", name):
+            return self._find_keyword(call[1], call[2])
         module, colon, attributes = name.partition(":")
         parts = module.split(".")
         if colon:
@@ -139,6 +141,19 @@ class Contents:
         if parts[0] not in self._archive.modules:
             return Found(self._lacks_module("", parts[0]), 0)
         return self._follow(parts[0], parts[1:], 1)
+
+    def _find_keyword(self, function: str, keyword: str) -> Found:
+        found = self._find_name(function)
+        if found.answer != Answer.YES:
+            return found
+        target, *parts = function.split(".")
+        while parts and target in self._archive.modules:
+            target = self._definition(self._attribute(target, parts.pop(0))[1])
+        module, _, name = target.partition(":")
+        keywords = keywords_of(self._source(module), [name, *parts]) if name else None
+        if keywords and keyword in keywords:
+            return Found(Answer.YES, found.depth + 1)
+        return Found(Answer.UNKNOWN if keywords is None or "**" in keywords else Answer.NO, found.depth)
 
     def _lacks_module(self, parent: str, child: str) -> Answer:
         """No file is there for the module. That is NO, unless something else may provide it."""

@@ -1,8 +1,9 @@
 """Questions about the releases of any package on the user's index.
 
 A name is dotted, as in `huggingface_hub.cached_download`. In `torch._six:inf` and `torch._six:`, the part before the
-colon must be a module, as it must in an import statement. Nothing here raises for an index or an archive that cannot
-be read: the answer is then unknown, and `Lookup.unchecked` says why.
+colon must be a module, as it must in an import statement. `timm.create_model(pretrained=)` asks for a keyword
+argument. Nothing here raises for an index or an archive that cannot be read:
+the answer is then unknown, and `Lookup.unchecked` says why.
 """
 
 import contextlib

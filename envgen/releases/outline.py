@@ -74,6 +74,24 @@ def defined_in(source: bytes) -> set[str]:
     return {name.decode() for name in names}
 
 
+def keywords_of(source: bytes, path: list[str]) -> set[str] | None:
+    """Those that a function, a method or a class's __init__ takes, with "**" if it takes any. None if it is not found."""
+    try:
+        node: ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef = parse(source)
+    except NOT_PARSED:
+        return None
+    for name in [*path, "__init__"]:
+        if isinstance(node, (ast.Module, ast.ClassDef)):
+            definitions = [inner for inner in node.body if isinstance(inner, DEFINITIONS) and inner.name == name]
+            if not definitions:
+                return None
+            node = definitions[-1]  # Overloads come before it.
+    if isinstance(node, (ast.Module, ast.ClassDef)):
+        return None
+    keywords = {argument.arg for argument in node.args.args + node.args.kwonlyargs}
+    return keywords | {"**"} if node.args.kwarg else keywords
+
+
 class _Reader:
     def __init__(self, text: str, tree: ast.Module, package: str, is_stub: bool) -> None:
         self.text, self.tree, self.package, self.is_stub = text, tree, package, is_stub

@@ -88,3 +88,34 @@ def test_a_module_that_moved_into_a_required_part_is_not_missing(index):
     index.wheel("p-extra", "1.0", {"p/moved.py": ""})
     lookup = Lookup()
     assert lookup.has(lookup.release("p", "1.0"), "p.moved:") == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("name", "answer"),
+    [
+        ("p.load(path=)", "yes"),
+        ("p.load(strict=)", "yes"),
+        ("p.load(mmap=)", "no"),
+        ("p.anything(mmap=)", "unknown"),
+        ("p.Model(size=)", "yes"),
+        ("p.Model(gpus=)", "no"),
+        ("p.Model.fit(epochs=)", "yes"),
+        ("p.Model.fit(steps=)", "no"),
+        ("p.Child(size=)", "unknown"),
+        ("p.value(x=)", "unknown"),
+        ("p.missing(x=)", "no"),
+    ],
+)
+def test_keyword_arguments(index, name, answer):
+    inner = """
+def load(path, *, strict=True): pass
+def anything(**options): pass
+class Model:
+    def __init__(self, size): pass
+    def fit(self, epochs): pass
+class Child(Model): pass
+value = 1
+"""
+    index.wheel("p", "1.0", {"p/__init__.py": "from .inner import *", "p/inner.py": inner})
+    lookup = Lookup()
+    assert lookup.has(lookup.releases("p")[0], name) == answer

@@ -45,11 +45,13 @@ def commands(facts: LogFacts, fault: Fault, remedy: Remedy) -> list[str]:
         lines.append("No such build runs on Windows itself. Run this inside WSL2:")
     else:
         lines = lines or _reinstall_framework(facts, fault, remedy, resolver.on(working))
-        if lines:
+        if lines or fault.finding.fix[-1:] not in ("", ":"):
             lines.append("Or make a new environment:")
     lines.append(working.command())
     if not working.gpus:
         lines.append("Run that on the GPU machine, where it detects the card and the driver.")
+        if len(lines) == 2 and _is_fixed_by_a_build(facts, fault, remedy):
+            lines.append("For a pip command that fixes the environment you have, give doctor --gpu and --platform.")
     if not fault.framework:
         lines.append("The log shows no framework, so add the option for yours: see envgen make --help.")
     return lines
@@ -73,15 +75,20 @@ def _own_commands(facts: LogFacts, remedy: Remedy) -> list[str]:
     return lines
 
 
+def _is_fixed_by_a_build(facts: LogFacts, fault: Fault, remedy: Remedy) -> bool:
+    if not fault.framework or remedy.switch or remedy.python or remedy.beside:
+        return False
+    return bool(remedy.releases) or fault.finding.code in facts.signatures.common.fixed_by_a_build
+
+
 def _reinstall_framework(facts: LogFacts, fault: Fault, remedy: Remedy, resolver: Resolver) -> list[str]:
     """Empty where that is not the fix, or where the log does not show enough to choose the build."""
-    is_the_fix = remedy.releases or fault.finding.code in facts.signatures.common.fixed_by_a_build
-    if not (is_the_fix and fault.framework and facts.platform) or remedy.switch or remedy.python or remedy.beside:
+    if not (_is_fixed_by_a_build(facts, fault, remedy) and facts.platform and resolver.request.gpus):
         return []
     if facts.python:
         resolver = resolver.on(replace(resolver.request, python=short(facts.python)))
-    if not resolver.request.gpus:
-        return []
+    elif not resolver.request.pin(fault.framework):  # The default release may be too old for the user's Python.
+        resolver = resolver.on(resolver.request.having({fault.framework: LATEST}))
     choice = resolver.best
     return _install_commands(facts, fault, remedy, choice) if choice else []
 
@@ -93,25 +100,30 @@ def _install_commands(facts: LogFacts, fault: Fault, remedy: Remedy, choice: Cho
     if any(requirement_name(text) not in build.bundled for text in remedy.pip):
         return []  # Their versions are known only after a lock.
 
-    lines, extra = [], build.extra
+    lines, extra, beside = [], build.extra, []
     if choice.cuda and choice.cudnn and choice.supplier == Supplier.CONDA:
-        if choice.cuda.major >= 12:
-            extra = facts.signatures.framework_logs[fault.framework].cuda_extra
-        else:
+        extras = facts.signatures.framework_logs[fault.framework].cuda_extras
+        extra = next((name for name, releases in extras.items() if build.version in SpecifierSet(releases)), "")
+        if extra:  # It may take the newest cuDNN, which has dropped older cards.
+            beside = [f"nvidia-cudnn-cu{choice.cuda.major}<{choice.cudnn.major}.{choice.cudnn.minor + 1}"]
+        elif choice.cuda.major < 12:
             lines.append(command_line(*CONDA_INSTALL, f"cudatoolkit={choice.cuda}", f"cudnn={short(choice.cudnn)}"))
+        else:
+            return []
     bundled = {name: version for name, version in build.bundled.items() if name not in build.without}
     # pip keeps a build of the same version, even if it is the one for the CPU.
     if bundled or fault.finding.code == LogCode.INSTALLATION_MIXED:
         lines.append(command_line(*PIP, "uninstall", "-y", fault.framework, *bundled))
 
     name = f"{fault.framework}[{extra}]" if extra else fault.framework
-    arguments = [f"{name}=={build.version}", *(f"{other}=={version}" for other, version in bundled.items())]
+    arguments = [f"{name}=={build.version}", *(f"{other}=={version}" for other, version in bundled.items()), *beside]
+    arguments += dict.fromkeys(cap.requirement for cap in caps_of(facts.matrix, build) if not cap.partial)
     if build.source == Source.INDEX:
         arguments += ["--index-url", f"{facts.matrix.frameworks[fault.framework].index}/{build.local}"]
     lines.append(command_line(*PIP, "install", *arguments))
-    # A release that is too old for the newest NumPy does not always say so.
-    if caps := [cap.requirement for cap in caps_of(facts.matrix, build) if not cap.partial]:
-        lines.append(command_line(*PIP, "install", *dict.fromkeys(caps)))
+    driver = choice.cuda and facts.matrix.minimum_driver(choice.cuda, facts.matrix.driver_platform(facts.target))
+    if driver and not facts.target.driver:
+        lines.append(f"That build needs driver {driver} or later. If yours is older, give it to doctor with --driver.")
     return lines
 
 

@@ -26,7 +26,7 @@ from envgen.diagnose.doctor.system_packages import missing_from_the_system
 from envgen.diagnose.index import not_looked_up
 from envgen.facts.matrix import Matrix
 from envgen.model.codes import LogCode, StackCode
-from envgen.model.findings import Evidence, Finding
+from envgen.model.findings import Finding
 from envgen.model.text import listed
 from envgen.releases.lookup import Lookup
 from envgen.resolve.request import Request

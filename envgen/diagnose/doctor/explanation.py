@@ -9,9 +9,9 @@ from pathlib import Path
 
 from envgen.diagnose.doctor.diagnosis import cause_of_the_failure, read_log
 from envgen.diagnose.doctor.log_facts import LogFacts
-from envgen.diagnose.doctor.missing_names import owners_of_the_call
+from envgen.diagnose.doctor.missing_names import names_in_question
 from envgen.diagnose.doctor.project_files import ProjectFiles
-from envgen.diagnose.doctor.remedy import Remedy, Fault
+from envgen.diagnose.doctor.remedy import Fault, Remedy
 from envgen.facts.matrix import Matrix
 from envgen.model.codes import LogCode
 from envgen.model.findings import Finding
@@ -144,7 +144,7 @@ def _suspects(facts: LogFacts) -> tuple[str, ...]:
     """The package that was called wrongly, and then those of the frames, from the inside out."""
     modules = []
     for failure in facts.failures:
-        modules += owners_of_the_call(facts, failure)
+        modules += names_in_question(facts, failure)
         modules += [frame.package for frame in reversed(failure.frames)]
     suspects = []
     for module in filter(None, modules):

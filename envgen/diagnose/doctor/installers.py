@@ -10,7 +10,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from envgen.diagnose.doctor.failure import Failure
 from envgen.diagnose.doctor.log_facts import LogFacts, in_order
 from envgen.diagnose.doctor.log_scan import excerpt
-from envgen.diagnose.doctor.remedy import NO_ENVIRONMENT, ANY_ENVIRONMENT, Remedy, Fault, companion_remedy
+from envgen.diagnose.doctor.remedy import ANY_ENVIRONMENT, NO_ENVIRONMENT, Fault, Remedy, companion_remedy
 from envgen.frameworks import evaluate
 from envgen.model.codes import Code, LogCode, StackCode
 from envgen.model.findings import Evidence, Finding

@@ -11,7 +11,7 @@ from envgen.diagnose.doctor.builds import with_versions
 from envgen.diagnose.doctor.failure import Failure
 from envgen.diagnose.doctor.log_facts import LogFacts
 from envgen.diagnose.doctor.log_scan import Hit, Hits, search
-from envgen.diagnose.doctor.remedy import Remedy, Fault, companion_remedy, requiring
+from envgen.diagnose.doctor.remedy import Fault, Remedy, companion_remedy, requiring
 from envgen.diagnose.doctor.signatures import Cause, Package, Role, filled
 from envgen.model.codes import code_named
 from envgen.model.findings import Finding, Severity
@@ -85,7 +85,9 @@ def _fault(facts: LogFacts, framework: str, cause: Cause, hit: Hit, raiser: Pack
         remedy = replace(remedy, pip=companion_remedy(facts, raiser).pip)
     message = filled(cause.message, framework=facts.title(framework), raiser=raiser, value=hit.value)
     severity: Severity = "warning" if cause.is_warning else "error"
-    finding = Finding(code_named(cause.code), severity, message, cause.fix.replace("{value}", hit.value), (hit.evidence,))
+    finding = Finding(
+        code_named(cause.code), severity, message, cause.fix.replace("{value}", hit.value), (hit.evidence,)
+    )
     finding = with_versions(facts, cause.name, finding)
     others = []
     if cause.otherwise:

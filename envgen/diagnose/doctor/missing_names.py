@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from packaging.specifiers import SpecifierSet
 
+from envgen.diagnose.doctor.calls import SHORT_NAMES, called_wrongly, home_of_class
 from envgen.diagnose.doctor.failure import Failure, Frame
 from envgen.diagnose.doctor.log_facts import LogFacts
 from envgen.diagnose.doctor.release_search import ReleaseSearch, newest_python_of
-from envgen.diagnose.doctor.remedy import NO_ENVIRONMENT, ANY_ENVIRONMENT, Remedy, Fault, companion_remedy, requiring
+from envgen.diagnose.doctor.remedy import ANY_ENVIRONMENT, NO_ENVIRONMENT, Fault, Remedy, companion_remedy, requiring
 from envgen.diagnose.doctor.signatures import OldCode, Package, Role, filled
 from envgen.facts import names
 from envgen.model.codes import Code, LogCode, StackCode, code_named
@@ -32,13 +33,14 @@ _OF_A_CLASS = re.compile(r"AttributeError: (?:type object '(\w+)'|'(\w+)' object
 _VERSION_DEMANDED = re.compile(
     r"(?:ImportError|ValueError|RuntimeError): [^\n]*?([a-zA-Z][\w.-]*>=\d[\d.]*\d(?:,<[\d.]*\d)?)"
 )
-_PACKAGE_DEMANDED = re.compile(r"\A(?:Import|ModuleNotFound)Error:(?s:.{0,600}?)pip3? install (?:-U |--upgrade )?(\w[\w-]*)")
+_PACKAGE_DEMANDED = re.compile(
+    r"\A(?:Import|ModuleNotFound)Error:(?s:.{0,600}?)pip3? install (?:-U |--upgrade )?(\w[\w-]*)"
+)
 # Libraries that import lazily put the first error's words under their own, often with no traceback of it.
 _PASSED_ON = re.compile(
     r"Failed to import (?P<asker>\w+)\S* because of the following error[^\n]*\n(?!Failed)(?P<error>.*)"
 )
-_UNKNOWN_ARGUMENT = re.compile(r"TypeError: (?P<function>\w+)\(\) got an unexpected keyword argument '(?P<name>\w+)'")
-_SHORT_NAMES = {"np": "numpy"}
+_UNKNOWN_ARGUMENT = re.compile(r"TypeError: [\w.]+\(\) got an unexpected keyword argument '(\w+)'")
 # A module's own __getattr__ raises on behalf of the frame above it.
 _IS_LOOKUP = re.compile(r"in (?:\S+\.)?(?:_*getattr_*|_load|_import_module|wrapper)\b")
 _OF_THEIR_TIME = "For a project's packages as they were in its own time: envgen make --from DIR"
@@ -104,57 +106,36 @@ def _missing_member(facts: LogFacts, failure: Failure, asker: Package) -> Fault 
     homes = [spelled[1]] if spelled else []
     if frame.package and _IS_LOOKUP.search(frame.line):
         homes += [frame.package, frame.module]
-    homes += _homes_of_class(facts, frame, error[1] or error[2])
-    for home in dict.fromkeys(homes):
+    homes.append(home_of_class(facts, frame, error[1] or error[2]))
+    for home in dict.fromkeys(filter(None, homes)):
         if fault := _MissingName(facts, failure, f"{home}.{member}", asker).by_the_index(failure.lines[0]):
             return fault
     return None
 
 
-def _homes_of_class(facts: LogFacts, frame: Frame, name: str) -> list[str]:
-    imports = facts.project.imports_of(frame) if facts.project else {}
-    if name in imports:
-        return [imports[name].rpartition(".")[0]]
-    home = facts.signatures.common.classes.get(name)
-    return [home] if home else []
-
-
-def owners_of_the_call(facts: LogFacts, failure: Failure) -> list[str]:
-    """The modules that the innermost statement uses, where the error is that it used one of them wrongly."""
+def names_in_question(facts: LogFacts, failure: Failure) -> list[str]:
+    """The dotted names that the error is about, as far as they can be told."""
     error = failure.lines[0]
-    if not failure.frames or not facts.project or not re.match("(Type|Attribute|Import)Error", error):
-        return []
-    frame, owners = failure.frames[-1], []
-    if dotted := _dotted_name(facts, error, frame.statement):
-        owners.append(dotted)
-    imports = facts.project.imports_of(frame)
-    for word in re.findall(r"\w+", error.partition(":")[2]):
-        if word[0].isupper() or word in imports:
-            owners += _homes_of_class(facts, frame, word)
-        # In `tf.image.resize(...)`, the error names only the last part.
-        if call := re.search(rf"(?<![\w.])(\w+)\.(?:\w+\.)*{word}\(", frame.statement):
-            owners.append(imports.get(call[1], ""))
-    if "__init__()" in error:  # Before Python 3.10, the error does not name the class.
-        owners += [imports.get(name, "") for name in re.findall(r"(?<![\w.])(\w+)[\w.]*\(", frame.statement)]
-    return [owner for owner in owners if owner]
+    found = [name for name, _ in called_wrongly(facts, failure)]
+    found.append(_dotted_name(facts, error, failure.statement))
+    if failure.frames and (member := _OF_A_CLASS.match(error)):
+        found.append(home_of_class(facts, failure.frames[-1], member[1] or member[2]))
+    return [name for name in found if name]
 
 
 def _unknown_argument(facts: LogFacts, failure: Failure) -> Fault | None:
-    """A library calls a framework's function by its full name, with an argument that this release lacks."""
+    """A function is called with an argument that it has only in other releases."""
     error = _UNKNOWN_ARGUMENT.match(failure.lines[0])
     if not error:
         return None
-    for frame in reversed(failure.frames):
-        call = re.search(rf"\b(\w+)\.(?:\w+\.)*{error['function']}\(", frame.statement)
-        asker, owner = facts.signatures.package_of(frame.package), facts.signatures.package_of(call[1] if call else "")
+    for function, frame in called_wrongly(facts, failure)[:3]:
+        case = _MissingName(facts, failure, f"{function}({error[1]}=)", facts.signatures.package_of(frame.package))
+        if fault := case.by_the_index(failure.lines[0]):
+            return fault
         # What is handed on with ** may be the user's slip.
-        if (
-            owner.role == Role.FRAMEWORK
-            and asker.role in (Role.COMPANION, Role.LIBRARY)
-            and "**" not in frame.statement
-        ):
-            dotted = f"{owner}.{error['function']}({error['name']}=...)"
-            return _MissingName(facts, failure, dotted, asker).by_who_asked()
+        is_its_own_call = case.asker.role in (Role.COMPANION, Role.LIBRARY) and "**" not in frame.statement
+        if case.owner.role == Role.FRAMEWORK and is_its_own_call:
+            return case.by_who_asked()
     return None
 
 
@@ -165,7 +146,7 @@ def _dotted_name(facts: LogFacts, error: str, statement: str) -> str:
     if not match:
         return ""
     top, *rest = match["module"].split(".")
-    dotted = ".".join(filter(None, [_SHORT_NAMES.get(top, top), *rest, match.groupdict().get("name")]))
+    dotted = ".".join(filter(None, [SHORT_NAMES.get(top, top), *rest, match.groupdict().get("name")]))
     for framework_log in facts.signatures.framework_logs.values():
         for pattern, public in framework_log.renames.items():
             dotted = re.sub(pattern, public, dotted)

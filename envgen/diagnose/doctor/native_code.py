@@ -94,7 +94,9 @@ def _built_for_another(facts: LogFacts, failure: Failure, asker: Package, framew
             Finding(StackCode.COMPANION_MISMATCH, "error", message, fix, (failure.evidence,)), framework, NO_ENVIRONMENT
         )
     fix = how_to_rebuild(facts, asker.module, framework)
-    return Fault(Finding(LogCode.EXTENSION_ABI_MISMATCH, "error", message, fix, (failure.evidence,)), framework, NO_ENVIRONMENT)
+    return Fault(
+        Finding(LogCode.EXTENSION_ABI_MISMATCH, "error", message, fix, (failure.evidence,)), framework, NO_ENVIRONMENT
+    )
 
 
 def how_to_rebuild(facts: LogFacts, module: str, framework: str) -> str:
@@ -103,8 +105,8 @@ def how_to_rebuild(facts: LogFacts, module: str, framework: str) -> str:
     name = known_packages().modules.get(module, [requirement_name(module)])[0]
     package = extension_facts().packages.get(name)
     fix = "Install a wheel of it that was made for your version of the framework, its CUDA and your Python."
-    if not package:
-        return f"{fix}\nOr delete its build folder, and compile it again here, with pip's options {_ANEW}"
+    if not (package and (package.wheel or package.page)):  # Only of those is the source known to be on the index.
+        return f"{fix}\nOr delete its build folder, and install it again from its source with pip's options {_ANEW}"
     # Unless they are told to compile, some download the same wheel again.
     variables = [f"{variable}={value}" for variable, value in package.variables.items() if "{" not in value]
     setting = f", with {listed(variables)} set" if variables else ""

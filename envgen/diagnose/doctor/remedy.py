@@ -1,6 +1,5 @@
 """A fault that a log shows, and what would fix it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from packaging.specifiers import SpecifierSet
@@ -8,17 +7,9 @@ from packaging.version import Version
 
 from envgen.diagnose.doctor.log_facts import LogFacts
 from envgen.diagnose.doctor.signatures import Package, Role
-from envgen.facts.cards import NO_CARD
 from envgen.facts.companions import companion_names
-from envgen.model.codes import LogCode, StackCode
 from envgen.model.findings import Finding
-from envgen.model.text import command_line, listed
-from envgen.model.versions import minor, requirement_name, short, specifier_of
-from envgen.resolve.candidates import builds_for, nearest_first
-from envgen.resolve.hints import alternatives, under_wsl
-from envgen.resolve.request import LATEST, Request
-from envgen.resolve.resolver import Resolver
-from envgen.sources.known import known_packages
+from envgen.model.versions import requirement_name
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -111,7 +111,7 @@ class FrameworkLog(_Lines):
     brings: tuple[str, ...] = ()
     symbols: str
     probe: str
-    cuda_extra: str = ""
+    cuda_extras: dict[str, str] = field(default_factory=dict)
     rebuilding: dict[str, str] = field(default_factory=dict)
     version_settles_build: bool = False
     renames: dict[str, str] = field(default_factory=dict)

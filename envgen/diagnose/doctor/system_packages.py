@@ -4,7 +4,7 @@ import re
 
 from envgen.diagnose.doctor.failure import Failure
 from envgen.diagnose.doctor.log_facts import LogFacts
-from envgen.diagnose.doctor.remedy import Remedy, Fault
+from envgen.diagnose.doctor.remedy import Fault, Remedy
 from envgen.model.codes import LogCode
 from envgen.model.findings import Finding
 
