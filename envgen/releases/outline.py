@@ -75,7 +75,7 @@ def defined_in(source: bytes) -> set[str]:
 
 
 def keywords_of(source: bytes, path: list[str]) -> set[str] | None:
-    """Those that a function, a method or a class's __init__ takes, with "**" if it takes any. None if it is not found."""
+    """Those of a function, a method or a class's __init__, with "**" if it takes any. None if it is not found."""
     try:
         node: ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef = parse(source)
     except NOT_PARSED:

@@ -15,7 +15,9 @@ def first(envgen, log, *options):
 
 
 def test_pip_comes_first_with_a_build_for_the_card_the_driver_and_the_python(envgen):
-    finding = first(envgen, "torch==2.8.0\n" + NO_CUDA, "--gpu", "gtx1080", "--platform", "win-64", "--driver", "566.36")
+    finding = first(
+        envgen, "torch==2.8.0\n" + NO_CUDA, "--gpu", "gtx1080", "--platform", "win-64", "--driver", "566.36"
+    )
     uninstall, install, _, make = finding["fix"].splitlines()
     assert uninstall == "python -m pip uninstall -y torch torchvision torchaudio"
     assert install.startswith("python -m pip install torch==2.8.0 torchvision==0.23.0 torchaudio==2.8.0 --index-url ")
@@ -72,7 +74,9 @@ def test_nvcc_against_torch_names_both_versions(envgen):
 
 
 def test_build_isolation_names_the_package(envgen):
-    log = traceback(("pip/_vendor/pyproject_hooks/x.py", "hook()"), error="ModuleNotFoundError: No module named 'torch'")
+    log = traceback(
+        ("pip/_vendor/pyproject_hooks/x.py", "hook()"), error="ModuleNotFoundError: No module named 'torch'"
+    )
     log += "ERROR: Failed to build 'mamba_ssm' when getting requirements to build wheel\n"
     assert "pip install --no-build-isolation mamba-ssm" in first(envgen, log)["fix"]
 

@@ -26,7 +26,7 @@ def called_wrongly(facts: LogFacts, failure: Failure) -> list[tuple[str, Frame]]
             is_meant = last[:1].isupper() if function == "__init__" else last == function.rpartition(".")[2]
             if is_meant and (name := full_name(facts, frame, call)):
                 found.append((name, frame))
-        if "." in function and (home := home_of_class(facts, frame, function.partition(".")[0])):
+        if "." in error[1] and (home := home_of_class(facts, frame, function.partition(".")[0])):
             found.append((f"{home}.{function}", frame))
     return found
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from packaging.specifiers import SpecifierSet
 
 from envgen.diagnose.doctor.calls import SHORT_NAMES, called_wrongly, home_of_class
-from envgen.diagnose.doctor.failure import Failure, Frame
+from envgen.diagnose.doctor.failure import Failure
 from envgen.diagnose.doctor.log_facts import LogFacts
 from envgen.diagnose.doctor.release_search import ReleaseSearch, newest_python_of
 from envgen.diagnose.doctor.remedy import ANY_ENVIRONMENT, NO_ENVIRONMENT, Fault, Remedy, companion_remedy, requiring

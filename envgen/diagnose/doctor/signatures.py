@@ -212,7 +212,7 @@ def _version_pattern(package: str) -> str:
 def load_signatures() -> Signatures:
     folder = Path(frameworks.__file__).parent
     framework_logs = {name: convert(_read(folder / name / "log.toml"), FrameworkLog) for name in frameworks.FRAMEWORKS}
-    common = _read(Path(__file__).with_suffix(".toml")) | {"causes": {}}
+    common: dict[str, Any] = _read(Path(__file__).with_suffix(".toml")) | {"causes": {}}
     for path in sorted(Path(__file__).with_name("causes").glob("*.toml")):
         common["causes"] |= _read(path)["causes"]
     return Signatures(convert(common, Common), framework_logs)
