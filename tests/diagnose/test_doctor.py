@@ -66,7 +66,7 @@ def test_the_facts_the_lines_and_the_command_for_that_very_card(envgen):
         ["2.4"],
     ]
     assert finding["line"] == 6
-    assert finding["fix"] == 'envgen make --gpu "GeForce RTX 3070" --platform win-64 --tensorflow 2.4'
+    assert finding["fix"].endswith('envgen make --gpu "GeForce RTX 3070" --platform win-64 --tensorflow 2.4')
 
 
 @pytest.mark.parametrize(

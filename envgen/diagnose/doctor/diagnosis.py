@@ -223,7 +223,7 @@ def unexplained(facts: LogFacts, failure: Failure, symptoms: list[Symptom]) -> F
         return Finding(LogCode.UNDETERMINED, "error", message, evidence=(failure.evidence,))
     where = f", raised in {facts.signatures.package_of(failure.raiser)}" if failure.frames else ""
     message = f"The run ended in this failure{where}. envgen does not know its cause."
-    fix = "It may lie in the code or its data. To rule out the environment: envgen verify"
+    fix = "The cause may be in the code or its data. To rule out the environment: envgen verify"
     if failure.frames and not failure.raiser:
         fix = "Look at that line of the code and at its data first. Nothing here points to the environment."
     return Finding(LogCode.UNDETERMINED, "error", message, fix, (failure.evidence,))
@@ -259,9 +259,9 @@ def _lacking(facts: LogFacts) -> list[str]:
 
 def _how_to_show_more(facts: LogFacts) -> str:
     if not facts.framework:
-        return "Give doctor the whole log with the output of nvidia-smi, or let envgen look itself: envgen verify"
+        return "Give doctor the whole log with the output of nvidia-smi, or let envgen check: envgen verify"
     return (
         "Run this in the same environment, and give doctor all of its output with that of nvidia-smi:\n"
         f"{facts.signatures.framework_logs[facts.framework].probe}\n"
-        "Or let envgen look itself: envgen verify"
+        "Or let envgen check: envgen verify"
     )

@@ -108,7 +108,7 @@ def _not_in_the_channels(facts: LogFacts, failure: Failure, wanted: list[str]) -
         # Its own platform's channels would have had it.
         if _homes_of(facts, requirement_name(spec)) - {facts.platform}:
             message = f"{spec} exists only for another operating system, so this file was exported there."
-            fix = "Let envgen carry the file over to this one: envgen make --from FILE"
+            fix = "Let envgen convert the file for this system: envgen make --from FILE"
             return Fault(
                 Finding(StackCode.NO_WHEEL_FOR_PLATFORM, "error", message, fix, (failure.evidence,)), "", NO_ENVIRONMENT
             )
@@ -202,7 +202,7 @@ def conflict(facts: LogFacts, failure: Failure) -> Fault:
     names = [demand.wanted.name for demand in demands]
     contested = [demand for demand in demands if names.count(demand.wanted.name) > 1]
     packages = list(dict.fromkeys(demand.wanted.name for demand in contested))
-    cause = f"No version of {listed(packages)} suits all that ask for it" if packages else "The requirements conflict"
+    cause = f"No version of {listed(packages)} fits all requirements" if packages else "The requirements conflict"
     message, fix = f"{cause}, so nothing was installed.", "Loosen one of the pins that the installer names."
     evidence = in_order([demand.evidence for demand in contested]) or (failure.evidence,)
     finding = Finding(StackCode.PACKAGE_CONFLICT, "error", message, fix, evidence)

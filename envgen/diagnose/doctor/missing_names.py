@@ -43,7 +43,7 @@ _PASSED_ON = re.compile(
 _UNKNOWN_ARGUMENT = re.compile(r"TypeError: [\w.]+\(\) got an unexpected keyword argument '(\w+)'")
 # A module's own __getattr__ raises on behalf of the frame above it.
 _IS_LOOKUP = re.compile(r"in (?:\S+\.)?(?:_*getattr_*|_load|_import_module|wrapper)\b")
-_OF_THEIR_TIME = "For a project's packages as they were in its own time: envgen make --from DIR"
+_OF_THEIR_TIME = "For a project's packages as they were when it was written: envgen make --from DIR"
 
 
 def missing_name(facts: LogFacts, failure: Failure) -> Fault | None:
@@ -315,7 +315,7 @@ class _MissingName:
         return self._fault(code, message, _OF_THEIR_TIME, NO_ENVIRONMENT)
 
     def _mixed_files(self) -> Fault:
-        message = f"{self.uses}, a name of its own, and does not find it. Files from two installations are mixed."
+        message = f"{self.uses}, its own name, and does not find it. Files from two installations are mixed."
         return self._fault(LogCode.INSTALLATION_MIXED, message, "", companion_remedy(self.facts, self.owner))
 
     def _is_gone(self, name: names.Name, releases: SpecifierSet) -> bool:

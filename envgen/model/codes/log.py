@@ -6,10 +6,10 @@ from envgen.model.codes.base import Code
 class LogCode(Code):
     """Logs"""
 
-    UNDETERMINED = "undetermined", "The evidence does not settle the cause, and the finding says what is missing"
+    UNDETERMINED = "undetermined", "The evidence does not show the cause, and the finding says what is missing"
     HEALTHY = "healthy", "The log shows a GPU in use, and no fault"
     HARMLESS = "harmless", "Lines that look alarming and are not"
-    GPU_MEMORY_EXHAUSTED = "gpu-memory-exhausted", "The card's memory is taken"
+    GPU_MEMORY_EXHAUSTED = "gpu-memory-exhausted", "The card's memory is full"
     HOST_MEMORY_EXHAUSTED = "host-memory-exhausted", "The machine's main memory, or its paging file, is too small"
     ZLIBWAPI_MISSING = "zlibwapi-missing", "On Windows, cuDNN lacks zlibwapi.dll"
     LIBSTDCXX_TOO_OLD = "libstdcxx-too-old", "The C++ library that was loaded is older than a package needs"
