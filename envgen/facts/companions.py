@@ -40,6 +40,11 @@ def accepted_specifiers(matrix: Matrix, name: str, build: Build) -> list[str]:
     return specifiers
 
 
+def half_beside(matrix: Matrix, name: str, build: Build) -> str:
+    """The specifier of the releases of Keras that go with a build, whether its requirements or the table say it."""
+    return build.bounds().get(name) or next(iter(accepted_specifiers(matrix, name, build)), "")
+
+
 def _row(matrix: Matrix, name: str, series: str) -> list[str]:
     table = matrix.companions.get(name, {})
     ranges = [key for key in table if key.startswith("<") and Version(series) < Version(key[1:])]

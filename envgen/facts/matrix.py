@@ -1,9 +1,10 @@
-"""Loads matrix.toml, with a team's overrides, and answers look-ups on it."""
+"""Loads matrix.toml and constraints.toml, with a team's overrides, and answers lookups on them."""
 
 import re
 import tomllib
 from collections import defaultdict
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from packaging.version import Version
@@ -11,6 +12,7 @@ from packaging.version import Version
 from envgen import resources
 from envgen.facts import schema
 from envgen.facts.builds import Series, builds_of, series_of
+from envgen.facts.constraints import Constraint
 from envgen.model.build import Build, GpuCode, Source
 from envgen.model.platform import Platform
 from envgen.model.stack import Target
@@ -18,6 +20,7 @@ from envgen.model.tables import convert, merged
 from envgen.model.versions import Driver, minor, newest_minor, requirement_name, runs_on
 
 T = TypeVar("T")
+CONSTRAINTS = Path(__file__).with_name("constraints.toml")
 
 
 class Table(Generic[T]):
@@ -49,18 +52,20 @@ class Matrix:
     cudnn = Table(dict[Version, schema.Cudnn])
     cudnn_parts = Table(dict[int, tuple[str, ...]])
     frameworks = Table(dict[str, schema.FrameworkFacts])
-    caps = Table(dict[str, schema.Cap])
-    needs = Table(dict[str, schema.Need])
+    constraints = Table(dict[str, Constraint])
     packages = Table(schema.Packages)
     companions = Table(dict[str, dict[str, tuple[str, ...]]])
     companion_reach = Table(dict[str, schema.Reach])
     companion_pythons = Table(dict[str, dict[str, Version]])
     foreign = Table(schema.Foreign)
 
-    def __init__(self, text: str, overrides: dict[str, Any]) -> None:
+    def __init__(self, overrides: dict[str, Any]) -> None:
+        text = "\n".join(path.read_text(encoding="utf-8") for path in (resources.MATRIX, CONSTRAINTS))
         self.overrides = overrides
         self._sections: dict[str, str] = defaultdict(str)
         self._builds: dict[str, list[Build]] = {}
+        self._first_toolkits: dict[Version, Version] = {}
+        self._library_sets: dict[tuple[int, ...], Version | None] = {}
         # Each piece runs from one [table] to the next, and is filed under the first word of that name.
         pieces = re.split(r"\n(?=\[(\w+))", text)
         for name, piece in zip(pieces[1::2], pieces[2::2], strict=True):
@@ -94,9 +99,6 @@ class Matrix:
         series = [build for build in self.gpu_wheels(framework) if minor(build.version) == minor(version)]
         exact = [build for build in series if build.version == version]
         return next(iter(exact or series), None)
-
-    def caps_for(self, build: Build) -> list[schema.Cap]:
-        return [cap for cap in self.caps.values() if cap.holds_for(build)]
 
     # Packages.
 
@@ -148,7 +150,10 @@ class Matrix:
         return self.architecture_of[capability].capabilities[capability]
 
     def first_toolkit_running(self, capability: Version) -> Version:
-        return min(self.first_toolkit_naming(code) for code in self.architecture_of if runs_on(code, capability))
+        if capability not in self._first_toolkits:
+            codes = [code for code in self.architecture_of if runs_on(code, capability)]
+            self._first_toolkits[capability] = min(map(self.first_toolkit_naming, codes))
+        return self._first_toolkits[capability]
 
     def first_driver(self, capability: Version, platform: str) -> Driver | None:
         return self.architecture_of[capability].first_driver.get(capability, {}).get(platform)
@@ -163,8 +168,11 @@ class Matrix:
 
     def library_set(self, cuda: Version) -> Version | None:
         """The first toolkit that has the same library names as this one."""
-        same_family = [first for first in self.libraries if first.major == cuda.major]
-        return max((first for first in same_family if minor(first) <= newest_minor(cuda)), default=None)
+        if cuda.release not in self._library_sets:  # Not by version, since 12 equals 12.0.
+            same_family = [first for first in self.libraries if first.major == cuda.major]
+            reached = [first for first in same_family if minor(first) <= newest_minor(cuda)]
+            self._library_sets[cuda.release] = max(reached, default=None)
+        return self._library_sets[cuda.release]
 
     def cuda_libraries(self, cuda: Version, platform: str) -> tuple[str, ...]:
         first = self.library_set(cuda)
@@ -185,4 +193,4 @@ class Matrix:
 
 def load_matrix() -> Matrix:
     """envgen's own facts."""
-    return Matrix(resources.MATRIX.read_text(encoding="utf-8"), {})
+    return Matrix({})

@@ -5,18 +5,19 @@ from copy import deepcopy
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.version import Version
 
-from envgen import resources
 from envgen.facts.builds import Release, Series
-from envgen.facts.matrix import Matrix, Table
+from envgen.facts.constraints import Constraint, Releases
+from envgen.facts.matrix import Matrix, Table, load_matrix
 from envgen.model.build import Supplier
-from envgen.model.tables import TableError
+from envgen.model.tables import TableError, convert
 from envgen.model.text import did_you_mean
 
 
 def matrix_with(overrides: dict[str, Any]) -> Matrix:
     """envgen's own facts, with a team's merged over them. Raises TableError where those are wrong."""
-    matrix = Matrix(resources.MATRIX.read_text(encoding="utf-8"), from_format_1(overrides))
+    matrix = Matrix(_with_caps_as_constraints(from_format_1(overrides)))
     check_overrides(matrix, [name for name, value in vars(Matrix).items() if isinstance(value, Table)])
     return matrix
 
@@ -38,6 +39,34 @@ def from_format_1(overrides: dict[str, Any]) -> dict[str, Any]:
         old["distribution"] = distributions[0]
     tables.setdefault("2.19", {}).setdefault("builds", {})["conda-forge"] = old
     return overrides
+
+
+def _with_caps_as_constraints(overrides: dict[str, Any]) -> dict[str, Any]:
+    """Released manifests have the tables `caps` and `needs`, whose rows give each framework's first and last series."""
+    if not overrides.keys() & {"caps", "needs"}:
+        return overrides
+    own = load_matrix()
+    own_rows = own.table("constraints", dict[str, object])
+    constraints = convert(overrides.get("constraints", {}), dict[str, object], "matrix", "constraints")
+    for kind in ("caps", "needs"):
+        for name, row in convert(overrides.pop(kind, {}), dict[str, dict[str, object]], "matrix", kind).items():
+            key = name if kind == "caps" else f"need-{name}"
+            row = convert(own_rows.get(key, {}), dict[str, object]) | row
+            if kind == "needs":
+                row |= {"installs": True, "partial": True}
+            conditions = {Releases(str(row["when"])).package: row["when"]} if key in own_rows else {}
+            for framework in own.frameworks:
+                if ends := convert(row.pop(framework, []), tuple[Version, ...], "matrix", kind, name, framework):
+                    *start, last = ends[-1].release
+                    end = ".".join(map(str, [*start, last + 1]))
+                    conditions[framework] = f"{framework}>={ends[0].base_version},<{end}"
+            # Read here, so that a mistake is told with the place where the team wrote it.
+            requirement = convert(row | {"when": []}, Constraint, "matrix", kind, name).requirement
+            _require(conditions, "needs its first and last series", kind, name)
+            _require_requirements([requirement], kind, name)
+            for number, (framework, when) in enumerate(conditions.items()):
+                constraints[f"{key}-{framework}" if number else key] = row | {"when": when}
+    return overrides | {"constraints": constraints}
 
 
 def check_overrides(matrix: Matrix, tables: list[str]) -> None:
@@ -74,11 +103,9 @@ def _check_toolkits(matrix: Matrix) -> None:
 
 
 def _check_packages(matrix: Matrix) -> None:
-    for table, needs in (("caps", matrix.caps), ("needs", matrix.needs)):
-        for name, need in needs.items():
-            _require_known(need.series, [*matrix.frameworks, *vars(need)], table, name)
-            _require(need.series and all(need.series.values()), "needs its first and last series", table, name)
-            _require_requirements([need.requirement], table, name)
+    for name, constraint in matrix.constraints.items():
+        _require(constraint.when, "must not be empty", "constraints", name, "when")
+        _require_requirements([constraint.requirement], "constraints", name)
     for name, rows in matrix.companions.items():
         for row in rows.values():
             _require_requirements([text.replace("{series}", "1") for text in row], "companions", name)

@@ -4,9 +4,8 @@ from dataclasses import field
 
 from packaging.version import Version
 
-from envgen.model.build import Build
 from envgen.model.tables import KEY, REST, table
-from envgen.model.versions import Driver, starts_with
+from envgen.model.versions import Driver
 
 
 @table
@@ -100,29 +99,6 @@ class Cudnn:
     packages: dict[str, tuple[str, ...]] = field(default_factory=dict)
     glibc: Version | None = None
     on_request: str = ""
-
-
-@table
-class Need:
-    requirement: str
-    reason: str
-    platforms: tuple[str, ...] = ()
-    series: dict[str, tuple[Version, ...]] = field(metadata=REST)  # The first and the last, by framework.
-
-    def holds_for(self, build: Build) -> bool:
-        ends = self.series.get(build.framework)
-        if not ends or (self.platforms and not build.pythons.keys() <= set(self.platforms)):
-            return False
-        return ends[0] <= build.version and (build.version <= ends[-1] or starts_with(build.version, ends[-1]))
-
-
-@table
-class Cap(Need):
-    code: str
-    from_python: Version | None = None
-    partial: bool = False
-    gives_way: bool = False
-    conda_builds: bool = False
 
 
 @table

@@ -15,11 +15,8 @@ class Compatibility:
     add_ons: list[str]
     built_by_conda: list[str]
     followers: dict[str, list[str]]
-    made_for: dict[str, dict[str, dict[str, str]]]
-    floors: dict[str, dict[str, str]]
     self_contained: dict[str, str]
     by_hand: dict[str, str]
-    forgotten_bounds: dict[str, dict[str, str]]
 
 
 @cache

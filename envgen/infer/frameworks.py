@@ -8,13 +8,16 @@ from functools import cached_property
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from envgen.facts.companions import companion_names, half_beside
 from envgen.facts.matrix import Matrix
 from envgen.frameworks import FRAMEWORKS, SWITCHES
-from envgen.infer.compatibility import compatibility
 from envgen.infer.used_names import UsedName, bounding_names, files_using, names_of_an_earlier_major
 from envgen.model.findings import Evidence
 from envgen.model.specs import can_meet
+from envgen.model.stack import Stack
+from envgen.model.versions import minor, short
 from envgen.resolve.request import Request
+from envgen.rules.constraints import rows_for
 from envgen.sources.known import StandIn, known_packages
 from envgen.sources.listing import Entry, Listing, Strength, evidence_of, joint_specifier
 from envgen.sources.source import Source
@@ -50,7 +53,7 @@ def needs_of(matrix: Matrix, source: Source, given: Request) -> list[Need]:
     # A CPU build beside another framework is meant: it loads data, and leaves the card to the other.
     on_the_card = [name for name in wanted if name in named or not _is_meant_for_the_cpu(asked[name])]
     wanted = on_the_card or wanted
-    if not wanted and (listing.find(compatibility().made_for[matrix.defaults.framework]) or not source.uses):
+    if not wanted and (listing.find(_halves_of(matrix, matrix.defaults.framework)) or not source.uses):
         wanted = [matrix.defaults.framework]
     needs = [_need(matrix, source, name, asked[name]) for name in wanted]
     return sorted(needs, key=lambda need: -need.files)
@@ -110,7 +113,7 @@ def _implied(matrix: Matrix, listing: Listing, framework: str) -> Iterator[Entry
     for entry in listing.find(["*"]):
         if matrix.framework_of(entry.name) == framework and "and-cuda" in entry.extras:
             yield replace(entry, specifier=SpecifierSet(f">={matrix.foreign.and_cuda.first}"))
-        if releases := _releases_that_suit(entry, framework):
+        if releases := _releases_that_suit(matrix, entry, framework):
             yield replace(entry, specifier=releases, stated=False)
         if entry.name in matrix.frameworks[framework].bundled and entry.version:
             for build in matrix.builds(framework):
@@ -119,16 +122,28 @@ def _implied(matrix: Matrix, listing: Listing, framework: str) -> Iterator[Entry
                     break
 
 
-def _releases_that_suit(entry: Entry, framework: str) -> SpecifierSet:
+def _releases_that_suit(matrix: Matrix, entry: Entry, framework: str) -> SpecifierSet:
     """The framework's releases that some release which the entry admits works with: `keras<2.3` gives `<2`."""
-    rows = compatibility().made_for.get(framework, {}).get(entry.name, {})
-    ranges = [SpecifierSet(releases) for own, releases in rows.items() if can_meet(entry.specifier, own)]
-    if not ranges:
+    if not entry.specifier:
         return SpecifierSet()
-    # The rows are in order, so the first has the lower limit and the last has the upper one.
-    lower = [str(clause) for clause in ranges[0] if clause.operator == ">="]
-    upper = [str(clause) for clause in ranges[-1] if clause.operator == "<"]
-    return SpecifierSet(",".join(lower + upper))
+    if entry.name not in _halves_of(matrix, framework):
+        rows = rows_for(matrix, Stack(packages={entry.name: str(entry.specifier)}))
+        return SpecifierSet(",".join(row.specifier for row in rows if row.package == framework))
+    wheels = matrix.gpu_wheels(framework)
+    fitting = [build.version for build in wheels if can_meet(entry.specifier, half_beside(matrix, entry.name, build))]
+    if not fitting:
+        return SpecifierSet()
+    # An end of the matrix is no limit: the framework has releases before it, and will have later ones.
+    later = [build.version for build in wheels if build.version > max(fitting)]
+    clauses = [f"<{short(min(later))}"] if later and minor(min(later)) > minor(max(fitting)) else []
+    if min(fitting) > wheels[-1].version:
+        clauses.append(f">={short(min(fitting))}")
+    return SpecifierSet(",".join(clauses))
+
+
+def _halves_of(matrix: Matrix, framework: str) -> list[str]:
+    """Packages such as Keras, which belong to a framework and are released apart."""
+    return [name for name in companion_names(matrix, framework) if name in matrix.packages.other_halves]
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,6 @@ class PackageChooser:
                 continue
             for group in _alternatives(entries):
                 request = self._with_package(request, group)
-        request = self._with_forgotten_bounds(request)
         request = self.origins.with_indexes_and_channels(request)
         if self.source.uses or request.as_of:
             request = self._with_system_libraries(request)
@@ -72,19 +71,6 @@ class PackageChooser:
                 if library not in map(requirement_name, request.conda):
                     request = request.having({"conda": (*request.conda, library)})
                     self.notes.take(f"{library} from {self.matrix.defaults.channel}, which {package} needs")
-        return request
-
-    def _with_forgotten_bounds(self, request: Request) -> Request:
-        """An old pin beside the dependencies of a later day may break, where its author set no upper bound."""
-        extras = extras_of(request)
-        named = {extra.name for extra in extras} | self.origins.withheld
-        for extra in extras:
-            for fixed_in, bound in self.table.forgotten_bounds.get(extra.name, {}).items():
-                is_needed = not can_meet(extra.specifier, f">={fixed_in}") and requirement_name(bound) not in named
-                if is_needed and self.fit.allows("pip", bound):
-                    named.add(requirement_name(bound))
-                    self.notes.take(f"{bound}, since imports fail otherwise beside {extra.text}")
-                    request = request.having({"pip": (*request.pip, bound)})
         return request
 
     def _reason_to_leave_out(self, entries: list[Entry]) -> str:

@@ -106,11 +106,11 @@ class RequirementWriter:
     def _adapted(self, name: str, own: SpecifierSet) -> SpecifierSet:
         """Moved, where it must be, to the releases that go with the framework and have a wheel for the Python."""
         if made_for := self.fit.made_for_the_stack(name):
-            agreeing = next((releases for releases in made_for if can_meet(own, releases)), None)
-            if not agreeing:
-                return SpecifierSet(made_for[0])
+            if not can_meet(own, made_for):
+                return SpecifierSet(made_for)
             is_exact = any(clause.operator == "==" for clause in own)
-            return own if is_exact else own & agreeing
+            # A companion is narrowed when its line is written, and the project's own words can stand.
+            return own if is_exact or (own and name in self.matrix.companions) else own & made_for
         if (floor := self.table.self_contained.get(name)) and can_meet(own, floor):
             return own & floor
         python = self.fit.choice.python

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from envgen.facts.companions import companion_names, half_beside
 from envgen.facts.matrix import Matrix
 from envgen.infer.compatibility import compatibility
 from envgen.infer.frameworks import Releases
@@ -20,6 +21,7 @@ from envgen.resolve.request import Request
 from envgen.resolve.resolver import Resolver
 from envgen.resolve.values import clean_value
 from envgen.resolve.wishes import extras_of
+from envgen.rules.constraints import releases_beside
 from envgen.sources.known import known_packages
 from envgen.sources.listing import Entry, Listing
 from envgen.sources.markers import applies
@@ -53,25 +55,19 @@ class Fit:
             return True
         return self.allows("pip", f"{entry.name}{entry.specifier}")
 
-    def made_for_the_stack(self, name: str) -> list[str]:
-        """The releases of a package that go with this stack, newest first, where compatibility.toml knows them."""
-        releases = []
+    def made_for_the_stack(self, name: str) -> str:
+        """The specifier of a package's releases that go with this stack's frameworks. Empty where any does."""
         for build in self.choice.builds:
-            rows = compatibility().made_for.get(build.framework, {}).get(name, {})
-            fitting = [own for own, framework in rows.items() if build.version in SpecifierSet(framework)]
-            if len(fitting) < len(rows):  # Otherwise any release will do.
-                releases += fitting
-        return releases[::-1]
+            if name in self.matrix.packages.other_halves and name in companion_names(self.matrix, build.framework):
+                return half_beside(self.matrix, name, build)
+        rows = self.matrix.constraints.values()
+        if any(row.package in self.matrix.frameworks and row.when[0].package == name for row in rows):
+            return releases_beside(self.matrix, self.choice, name)
+        return ""
 
     def can_have(self, package: str, specifier: SpecifierSet) -> bool:
         """Whether one of those releases suits the stack, and has a wheel for its Python."""
-        made_for = self.made_for_the_stack(package)
-        if made_for and not any(can_meet(specifier, releases) for releases in made_for):
-            return False
-        for release, requirement in compatibility().floors.get(package, {}).items():
-            if not self.allows("pip", requirement):
-                specifier &= f"<{release}"
-                break
+        specifier &= releases_beside(self.matrix, self.choice, package)
         has_wheel = can_meet(specifier) and known_packages().runs_on(package, specifier, self.choice.python)
         return has_wheel and self.allows("pip", f"{package}{specifier}")
 

@@ -13,7 +13,7 @@ from envgen.install.inventory import Inventory
 from envgen.install.state import state_folder
 from envgen.model.stack import Stack
 from envgen.model.versions import requirement_name, version_or_none
-from envgen.rules.packages import limits_of
+from envgen.rules.constraints import limits_of
 
 CONSTRAINTS = "constraints.txt"
 FIRST_LINE = (

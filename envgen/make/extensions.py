@@ -7,8 +7,8 @@ from envgen.make.plan import Plan
 from envgen.model.codes import LockCode
 from envgen.model.findings import Finding
 from envgen.model.text import listed, variable_command
-from envgen.model.versions import requirement_name, short
-from envgen.sources.known import is_met, known_packages
+from envgen.model.versions import short
+from envgen.sources.known import known_packages
 
 
 def unbuilt_kernels(plan: Plan, packages: Sequence[Locked]) -> Iterator[Finding]:
@@ -28,17 +28,3 @@ def unbuilt_kernels(plan: Plan, packages: Sequence[Locked]) -> Iterator[Finding]
         "Either way, `envgen verify` tells whether the code is there."
     )
     yield Finding(LockCode.NO_WHEEL, "warning", message, fix)
-
-
-def unstated_needs(packages: Sequence[Locked]) -> Iterator[Finding]:
-    names = {requirement_name(package.name) for package in packages}
-    for releases, needs in known_packages().unstated_needs.items():
-        needy = next(
-            (one for one in packages if one.manager == "pip" and is_met(releases, one.name, one.version)), None
-        )
-        lacking = [name for name in needs if name not in names]
-        if needy and lacking:
-            message = f"{needy.name} {needy.version} cannot be imported without {listed(lacking)}, and does not say so."
-            options = " ".join(f"--pip {name}" for name in lacking)
-            fix = f"Add {options}. Or ask for a later release: only {releases} has this need."
-            yield Finding(LockCode.UNSTATED_NEED, "warning", message, fix)

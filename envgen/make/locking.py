@@ -1,12 +1,12 @@
 """From a plan to the text of its lock."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from packaging.version import Version
 
 from envgen.facts.matrix import Matrix
-from envgen.frameworks import FRAMEWORKS, evaluate
+from envgen.frameworks import FRAMEWORKS
 from envgen.host.addresses import expanded
 from envgen.host.uv import uv_access
 from envgen.lock.dateless import solve_despite_missing_dates
@@ -16,8 +16,8 @@ from envgen.lock.job import Alias, Group, LockJob, Pins, Solution
 from envgen.lock.locker import solve
 from envgen.lock.lockfile import Locked
 from envgen.lock.secrets import keeping_secret, without_settings_tokens
-from envgen.make.extensions import unbuilt_kernels, unstated_needs
-from envgen.make.indirect import indirect_requirements, pip_name
+from envgen.make.extensions import unbuilt_kernels
+from envgen.make.indirect import indirect_requirements
 from envgen.make.pins import lock_records
 from envgen.make.plan import Plan
 from envgen.make.shortages import shortage_behind
@@ -25,13 +25,13 @@ from envgen.make.tested import raised_limits
 from envgen.model import seal, wheel
 from envgen.model.build import Build, Source
 from envgen.model.codes import LockCode, RequestCode, StackCode
-from envgen.model.findings import EnvgenError, Finding, errors_in
+from envgen.model.findings import Finding
 from envgen.model.packages import Extra
 from envgen.model.text import listed
-from envgen.model.versions import requirement_name, version_or_none
+from envgen.model.versions import requirement_name
 from envgen.project.templating import render
 from envgen.resolve.wishes import extras_of, pip_name_of
-from envgen.rules.packages import limits_of
+from envgen.rules.constraints import limits_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,14 +57,14 @@ def lock_plan(matrix: Matrix, plan: Plan, pins: Pins, progress: Callable[[str], 
         raise
     if learned := indirect_requirements(plan, solution.packages) or raised_limits(plan, solution.packages):
         return Lock(learned=learned)
-    findings = [*_judged(matrix, plan, solution.packages), *_later(plan, solution), *_untested(job, solution)]
+    findings = [*_later(plan, solution), *_untested(job, solution)]
     findings += [
         *_dateless(plan, solution),
         *_unbuilt(solution),
         *_missed_wheels(plan, solution),
         *_unlocked_route(plan, solution),
     ]
-    findings += [*unbuilt_kernels(plan, solution.packages), *unstated_needs(solution.packages)]
+    findings += unbuilt_kernels(plan, solution.packages)
     packages = solution.packages + _runtime_entry(matrix, plan, solution.packages)
     header = render("conda-lock-header.j2", records=seal.record_lines(lock_records(plan)))
     from envgen.lock.conda_lock_api import lock_text  # The solve has imported it meanwhile.
@@ -135,23 +135,6 @@ def _aliases(matrix: Matrix, plan: Plan, build: Build) -> dict[str, Alias]:
     names = matrix.frameworks[build.framework].aliases
     installed_as = next((name for name in [*names, *build.distributions] if name in installed), build.framework)
     return {name: Alias(installed_as, str(build.version)) for name in names if name not in installed}
-
-
-def _judged(matrix: Matrix, plan: Plan, packages: Sequence[Locked]) -> list[Finding]:
-    """What the rules say of the versions that were locked. Raises an error of theirs."""
-    resolver = plan.order.resolver
-    asked = {extra.name for extra in resolver.extras}
-    versions = {}
-    for package in packages:
-        name = pip_name(matrix, package)
-        # An extra has been judged already, and conda numbers a few packages in a way of its own.
-        if name not in asked and not matrix.framework_of(name) and version_or_none(package.version):
-            versions[name] = f"=={package.version}"
-    stack = replace(plan.choice, packages=versions, installed=True)
-    findings = [f for f in evaluate(matrix, stack, resolver.target) if f.about and f.about[0] in versions]
-    for error in errors_in(findings):
-        raise EnvgenError(error.code, error.message)
-    return [replace(finding, fix="") for finding in findings]
 
 
 def _later(plan: Plan, solution: Solution) -> Iterator[Finding]:

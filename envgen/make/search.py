@@ -1,17 +1,18 @@
 """The one loop that tries the next candidate, until a plan has a lock whose packages can be imported together.
 
-A lock can teach three things, and each leads to another plan:
+A lock can teach four things, and each leads to another plan:
 
 - It fails. A request that was inferred from a project may then give way in some point.
 - It brings packages that the rules have not seen, such as a second framework.
+- It breaks a row of the table of constraints.
 - It holds a release that lacks a name which the project's code, or another package, imports.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from envgen.lock.lockfile import Locked
-from envgen.make import import_checks
+from envgen.make import constraints, import_checks
 from envgen.make.import_checks import ImportChecks, NotImportable
 from envgen.make.indirect import pip_name
 from envgen.make.locking import Lock
@@ -53,7 +54,11 @@ class Search:
         while lock.learned:
             plan = _with_more(plan, lock.learned)
             lock = self._lock(plan)
-        return Candidate(plan, lock)
+        for requirement in constraints.fixes_to_try(plan, lock.packages):
+            if better := self._tried(Candidate(plan, lock), [requirement]):
+                return better
+        findings = constraints.judged(plan, lock.packages)
+        return Candidate(plan, replace(lock, findings=[*findings, *lock.findings]))
 
     def _after_failure(self, plan: Plan, error: EnvgenError) -> Request:
         """The next best request. Raises the error where nothing may give way."""

@@ -42,6 +42,8 @@ class Stack:
     # What is asked of other packages, as specifiers by pip's name. One that is installed is ==VERSION.
     packages: Mapping[str, str] = field(default_factory=dict)
     installed: bool = False  # The packages are there already, so no resolver will refuse them.
+    lists_all: bool = False  # A package that is not among them is missing, and not just unknown.
+    uses: frozenset[str] = frozenset()  # The dotted names in the project's code, and each start of one.
     allow_jit: bool = False
     lifted_caps: frozenset[str] = frozenset()  # The requirements of the caps that gave way to the user's own bounds.
 

@@ -8,16 +8,16 @@ from collections.abc import Iterator
 
 from packaging.specifiers import SpecifierSet
 
+from envgen.facts.constraints import Constraint
 from envgen.facts.matrix import Matrix
-from envgen.facts.schema import Cap
 from envgen.lock.lockfile import load_yaml
 from envgen.model import seal
 from envgen.model.build import Build
 from envgen.model.findings import Finding
-from envgen.model.versions import requirement_name, specifier_of, version_or_none, without_patch
+from envgen.model.versions import requirement_name, version_or_none, without_patch
 from envgen.project.folder import ENVIRONMENT, LOCK, Folder
 from envgen.project.header import Header
-from envgen.rules.packages import cap_code, caps_of
+from envgen.rules.constraints import caps_of, code_of
 
 
 def known_failures(matrix: Matrix, folder: Folder, remake: str = "") -> list[Finding]:
@@ -35,14 +35,14 @@ def failures_in_lock(matrix: Matrix, folder: Folder, remake: str = "") -> list[F
     """Only those that `envgen install` would meet."""
     findings = []
     for build, cap in _caps(matrix, folder.header):
-        name, allowed = requirement_name(cap.requirement), SpecifierSet(specifier_of(cap.requirement))
+        name, allowed = cap.package, SpecifierSet(cap.specifier)
         for package in folder.packages:
             version = version_or_none(package.version)
             if matrix.pip_name(package.name) == name and version and not allowed.contains(version, prereleases=True):
                 message = (
                     f"{folder.path / LOCK} has {name} {version}, but {build} needs {cap.requirement}: {cap.reason}."
                 )
-                findings.append(Finding(cap_code(cap), "error", message, remake, about=(name, build.framework)))
+                findings.append(Finding(code_of(cap), "error", message, remake, about=(name, build.framework)))
                 break
     return findings
 
@@ -57,18 +57,17 @@ def _failures_in_environment(matrix: Matrix, folder: Folder, remake: str) -> Ite
     for build, cap in _caps(matrix, header):
         if cap.from_python and python < cap.from_python:
             continue  # No release past the cap runs on this Python.
-        name = requirement_name(cap.requirement)
+        name = cap.package
         stated = [*_specifiers_in(matrix, folder, header, name), build.bounds(python).get(name, "")]
-        past_cap = [f">={clause.version}" for clause in SpecifierSet(specifier_of(cap.requirement))]
-        if can_meet(*filter(None, stated), *past_cap):
+        if cap.too_new and can_meet(*filter(None, stated), cap.too_new):
             message = (
                 f"{folder.path / ENVIRONMENT} lets conda env create take a newer {name} than {build} can use. "
                 f"It needs {cap.requirement}: {cap.reason}."
             )
-            yield Finding(cap_code(cap), "error", message, remake, about=(name, build.framework))
+            yield Finding(code_of(cap), "error", message, remake, about=(name, build.framework))
 
 
-def _caps(matrix: Matrix, header: Header | None) -> Iterator[tuple[Build, Cap]]:
+def _caps(matrix: Matrix, header: Header | None) -> Iterator[tuple[Build, Constraint]]:
     """Without those that give way, since a user may have passed one on purpose."""
     if not header:
         return

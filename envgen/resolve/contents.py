@@ -4,17 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from envgen.facts.companions import accepted_specifiers, companion_requirements, is_companion
+from envgen.facts.constraints import Constraint
 from envgen.frameworks import FRAMEWORKS
 from envgen.model.build import Build, Source
 from envgen.model.packages import Extra, Limit, Line, Lines
 from envgen.model.stack import Choice
 from envgen.model.versions import requirement_name, short, specifier_of
 from envgen.resolve.cuda_packages import cuda_packages
+from envgen.resolve.extras import with_extras
 from envgen.resolve.resolver import Resolver
 from envgen.resolve.tested import tested_limits
 from envgen.resolve.tested_lines import Fragile, fragile_packages, with_limits
 from envgen.resolve.wishes import extras_of, pip_name_of
-from envgen.rules.packages import caps_in_force, limits_of
+from envgen.rules.constraints import broken_constraints, caps_in_force, limits_of, needs_of, rows_for
 
 __all__ = ["Contents", "Lines", "contents_of"]
 
@@ -91,8 +93,9 @@ class _Assembly:
 
     def _others(self, group: str, caps: list[Line], needs: list[Line]) -> Lines:
         """What stands beside the stack, in one group or in none, shared out between conda and pip."""
-        wanted = [*caps, *needs, *self._pip_extras(group)]
-        from_conda = self._conda_extras(group)
+        rows = self._rows_of_extras(group)
+        wanted = [*caps, *needs, *self._pip_extras(group), *(Line(row.requirement, row.reason) for row in rows)]
+        from_conda = self._conda_extras(group, rows)
         for line in wanted:
             name, is_plain = requirement_name(line.text), not set("@;[") & set(line.text)
             if name in self.matrix.packages.always_from_conda and is_plain:
@@ -102,6 +105,18 @@ class _Assembly:
         pip += [Line(extra.text) for extra in self.elsewhere if extra.group == group]
         conda = [line for lines in from_conda.values() for line in lines]
         return Lines(conda=_without_repeats(conda), pip=_without_repeats(pip))
+
+    def _rows_of_extras(self, group: str) -> list[Constraint]:
+        """The constraints that hold whichever releases the extras get. The lock finds the others."""
+        stack = with_extras(self.matrix, self.choice, [extra for extra in self.extras if extra.group == group])
+        told = {broken.constraint.package for broken in broken_constraints(self.matrix, stack)}
+        # The user's own address stands, and so does a framework.
+        told |= {extra.name for extra in self.extras if "@" in extra.text} | self.matrix.frameworks.keys()
+        rows = []
+        for row in rows_for(self.matrix, stack):
+            if not (row.stated or row.package in told or any(map(row.holds_for, stack.builds))):
+                rows.append(row)
+        return rows
 
     def _conda_specs(self, build: Build) -> list[str]:
         """conda-forge lacks the bundled packages for some variants, so they come only when asked for."""
@@ -144,9 +159,8 @@ class _Assembly:
 
     def _needs(self) -> Iterator[Line]:
         for build in self.choice.builds:
-            for need in self.matrix.needs.values():
-                if need.holds_for(build):
-                    yield Line(need.requirement, need.reason)
+            for need in needs_of(self.matrix, build):
+                yield Line(need.requirement, need.reason)
             yield from FRAMEWORKS[build.framework].packages_for(self.matrix, build, self.request.switches)
 
     def _is_in_the_stack(self, extra: Extra) -> bool:
@@ -191,7 +205,7 @@ class _Assembly:
         text = f"{requirement.strip()}{',' if extra.specifier else ''}{fitting}{semicolon}{marker}"
         return [Line(text, f"the release for {build}"), *needed]
 
-    def _conda_extras(self, group: str) -> dict[str, list[Line]]:
+    def _conda_extras(self, group: str, rows: list[Constraint]) -> dict[str, list[Line]]:
         """By pip's name. Each stays within the builds' limits, and within what --pip asked of the same package."""
         extras = self._beside_the_stack("conda", group)
         if not extras and all(build.source != Source.CONDA for build in self.choice.builds):
@@ -199,6 +213,9 @@ class _Assembly:
         from envgen.model.specs import parse_conda
 
         matrix, limits = self.matrix, limits_of(self.matrix, self.choice)
+        for row in rows:
+            earlier = limits[row.package].specifier if row.package in limits else ""
+            limits[row.package] = Limit(",".join(filter(None, [earlier, row.specifier])), row.reason)
         wanted = {extra.text: pip_name_of(matrix, extra) for extra in extras}
         for conda_name in matrix.packages.shared_with_conda:
             name = matrix.pip_name(conda_name)

@@ -1,6 +1,6 @@
 """The user's extra packages against a stack: what can be known without an index."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from envgen.facts.companions import is_companion
@@ -31,17 +31,27 @@ def conflicts(matrix: Matrix, extras: Sequence[Extra], choice: Choice, target: T
         yield from _against_the_rules(matrix, [e for e in extras if pip_name_of(matrix, e) in names], choice, target)
 
 
-def _against_the_rules(matrix: Matrix, extras: Sequence[Extra], choice: Choice, target: Target) -> Iterator[Finding]:
-    by_name: dict[str, list[Extra]] = {}
+def with_extras(matrix: Matrix, choice: Choice, extras: Iterable[Extra]) -> Choice:
+    """The stack with what the extras ask of each package."""
+    packages: dict[str, str] = {}
     for extra in extras:
         if "@" not in extra.text:  # An address says nothing of the version behind it.
-            by_name.setdefault(pip_name_of(matrix, extra), []).append(extra)
-    packages = {name: ",".join(e.specifier for e in same if e.specifier) for name, same in by_name.items()}
-    for finding in evaluate(matrix, replace(choice, packages=packages), target):
-        if not (finding.about and finding.about[0] in by_name) or matrix.framework_of(finding.about[0]):
+            name = pip_name_of(matrix, extra)
+            packages[name] = ",".join(filter(None, [packages.get(name), extra.specifier]))
+    return replace(choice, packages=packages)
+
+
+def _against_the_rules(matrix: Matrix, extras: Sequence[Extra], choice: Choice, target: Target) -> Iterator[Finding]:
+    stack = with_extras(matrix, choice, extras)
+    for finding in evaluate(matrix, stack, target):
+        name = finding.about[0] if finding.about else ""
+        if name not in stack.packages or matrix.framework_of(name):
             continue
-        message = f"{by_name[finding.about[0]][0]}: {finding.message}"
-        if finding.severity == "warning" and finding.code in _PASSABLE:
+        extra = next(extra for extra in extras if pip_name_of(matrix, extra) == name)
+        message = f"{extra}: {finding.message}"
+        # Where two extras do not go together, the lock finds out whether one of them may give way.
+        is_between_extras = len(finding.about) > 1 and not any(map(matrix.framework_of, finding.about))
+        if is_between_extras or (finding.severity == "warning" and finding.code in _PASSABLE):
             yield Finding(finding.code, "warning", message)
         else:
             # envgen writes the other caps into the environment, so even one that few features need cannot be passed.

@@ -21,7 +21,7 @@ from envgen.resolve.tested import untested_extras
 from envgen.resolve.tested_lines import FOR_A_LIMIT
 from envgen.resolve.wishes import Wish, applies_here, extras_of, pip_name_of, wishes_of
 from envgen.rules.card import needs_jit
-from envgen.rules.packages import caps_giving_way
+from envgen.rules.constraints import caps_giving_way
 
 Builds = tuple[Build, ...]
 

@@ -16,7 +16,7 @@ from envgen.model.packages import Extra
 from envgen.model.stack import Choice
 from envgen.model.versions import requirement_name
 from envgen.resolve.wishes import pip_name_of
-from envgen.rules.packages import caps_in_force, limits_of
+from envgen.rules.constraints import caps_in_force, limits_of
 
 
 def tested_limits(matrix: Matrix, choice: Choice, extras: Sequence[Extra]) -> dict[str, Version]:

@@ -17,6 +17,7 @@ from envgen.model.build import Build, Source
 from envgen.model.packages import Extra, Line, Lines
 from envgen.model.stack import Choice
 from envgen.model.versions import requirement_name, specifier_of, version_or_none, without_patch
+from envgen.rules.constraints import needs_of
 
 REASON = "later versions are not tested"
 FOR_A_LIMIT = "a limit of environment.yml"  # Stands in `brought_by` of those requirements. Generated folders store it.
@@ -55,7 +56,7 @@ def fragile_packages(
 
 
 def _sure_dependencies(matrix: Matrix, build: Build) -> set[str]:
-    needs = [need.requirement for need in matrix.needs.values() if need.holds_for(build)]
+    needs = [need.requirement for need in needs_of(matrix, build)]
     names = {requirement_name(text) for text in [*build.requirements, *needs]}
     if build.source == Source.CONDA and build.bundled:
         return names  # The proofs also had what torchvision needs, which does not come with conda's build.

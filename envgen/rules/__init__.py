@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from envgen.facts.matrix import Matrix
 from envgen.model.findings import Finding
 from envgen.model.stack import Stack, Target
-from envgen.rules import card, cuda, driver, packages, system
+from envgen.rules import card, constraints, cuda, driver, system
 
 Rule = Callable[[Matrix, Stack, Target], Iterator[Finding]]
 
@@ -27,7 +27,6 @@ RULES: tuple[Rule, ...] = (
     driver.driver_is_new_enough,
     driver.driver_knows_the_card,
     system.glibc_is_new_enough,
-    packages.builds_agree_on_packages,
-    packages.packages_are_within_limits,
-    packages.companions_match,
+    constraints.builds_agree_on_packages,
+    constraints.constraints_are_met,
 )

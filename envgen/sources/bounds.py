@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from packaging.requirements import Requirement
 
+from envgen.facts.matrix import Matrix
 from envgen.model.codes import SourceCode
 from envgen.model.findings import Evidence, Finding
 from envgen.model.specs import can_meet, parse_pip
@@ -20,9 +21,9 @@ class Bound:
     line: Evidence
 
 
-def add_bounds(listing: Listing, code: Code) -> None:
+def add_bounds(matrix: Matrix, listing: Listing, code: Code) -> None:
     """A list that rules such a bound out wins, with a warning."""
-    for bound in [*_bounds_of_names(code), *bounds_of_steps(code)]:
+    for bound in [*_bounds_of_names(matrix, code), *bounds_of_steps(code)]:
         name, specifier = bound.requirement.name, bound.requirement.specifier
         listed = joint_specifier(listing.find([name]))
         later_releases = str(specifier).replace("<", ">=")
@@ -43,8 +44,8 @@ def bounds_of_steps(code: Code) -> list[Bound]:
     return [Bound(parse_pip(short_steps[gym]), "the four values that it takes from step", line) for gym in code.gyms]
 
 
-def _bounds_of_names(code: Code) -> Iterator[Bound]:
-    table, seen = known_packages().gym.bounds, set()
+def _bounds_of_names(matrix: Matrix, code: Code) -> Iterator[Bound]:
+    table, seen = {row.uses: row.requirement for row in matrix.constraints.values() if row.uses}, set()
     for use in code.uses:
         for name in prefixes(use.name):
             if name in table and not use.guarded and table[name] not in seen:

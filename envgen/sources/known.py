@@ -41,7 +41,6 @@ class Gym:
     """How code asks gym for a simulation, and what that takes."""
 
     makers: list[str]
-    bounds: dict[str, str]
     short_steps: dict[str, str]
     simulators: list[Simulator]
 
@@ -85,7 +84,6 @@ class KnownPackages:
     first_pythons: dict[str, str]
     stand_ins: dict[str, StandIn]
     optional_kernels: list[str]
-    unstated_needs: dict[str, list[str]]
     system: dict[str, dict[str, list[str]]]
     gym: Gym
     words: Words

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from envgen.facts.matrix import Matrix
 from envgen.model.codes import SourceCode
 from envgen.model.findings import Finding, Severity
 from envgen.model.specs import can_meet
-from envgen.model.versions import matches, requirement_name
+from envgen.model.versions import matches
 from envgen.sources.known import is_named_after, known_packages
 from envgen.sources.listing import Entry, LeftOut, Listing, Strength, evidence_of, joint_specifier, place
 
@@ -31,13 +32,13 @@ class ListFile:
         return self.listing.is_export or len(signs) >= FREEZE_SIGNS
 
 
-def merge(source: str, files: list[ListFile], imported: set[str]) -> Listing:
+def merge(matrix: Matrix, source: str, files: list[ListFile], imported: set[str]) -> Listing:
     """`imported` are the distributions that the code may be importing."""
     files = sorted(files, key=lambda file: -file.strength)
     merged = Listing(source=source, kind="requirements")
     for file in files:
         _take_all_but_entries(merged, file.listing)
-    merger = _Merger(merged, files, imported)
+    merger = _Merger(matrix, merged, files, imported)
     for file in files:
         for lines in _statements(file, merged):
             merger.add(lines, file)
@@ -90,7 +91,7 @@ def _one_build(lines: list[Entry], listing: Listing) -> list[Entry]:
 
 
 class _Merger:
-    def __init__(self, merged: Listing, files: list[ListFile], imported: set[str]) -> None:
+    def __init__(self, matrix: Matrix, merged: Listing, files: list[ListFile], imported: set[str]) -> None:
         self.merged = merged
         self.imported = {same_package(name) for name in imported}
         self.taken: dict[str, list[Entry]] = {}
@@ -99,9 +100,9 @@ class _Merger:
         lists = [one.listing for one in files if one.strength >= Strength.PACKAGE and not one.is_frozen]
         self.declared = {same_package(entry.name) for listing in lists for entry in listing.find(["*"])} - {"python"}
         # Some packages need others and do not say so. A README that names those is right.
-        for releases, needs in known_packages().unstated_needs.items():
-            if requirement_name(releases) in self.imported | self.declared:
-                self.imported.update(needs)
+        for row in matrix.constraints.values():
+            if row.installs and not row.partial and row.when[0].package in self.imported | self.declared:
+                self.imported.add(row.package)
 
     def add(self, lines: list[Entry], file: ListFile) -> None:
         package = same_package(lines[0].name)

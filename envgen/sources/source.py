@@ -54,7 +54,7 @@ def read_source(matrix: Matrix, path: Path, wanted_platform: str | None) -> Sour
         message = f"{path} lists no package. {WHAT_IS_READ}"
         raise EnvgenError(SourceCode.BAD_FILE, message, "For a log, use: envgen doctor FILE", after=listing.findings)
     if file_format.strength < Strength.PACKAGE:
-        listing = merge(str(path), [ListFile(listing, file_format.strength)], set())
+        listing = merge(matrix, str(path), [ListFile(listing, file_format.strength)], set())
     listing.references = [with_real_names(matrix, reference) for reference in listing.references]
     return Source(path=path, listing=listing)
 
@@ -86,11 +86,11 @@ def _read_tree(matrix: Matrix, path: Path, root: Path, tree: Tree, wanted_platfo
     if wanted_platform:
         for file in files:
             keep_what_applies(file.listing, matrix.platforms[wanted_platform], None)
-    listing = merge(str(path), files, distributions_imported(code.uses))
+    listing = merge(matrix, str(path), files, distributions_imported(code.uses))
     listing.findings += code.findings
     add_subprojects(matrix, root, tree, listing)
     _leave_out_side_scripts(matrix, listing, code)
-    add_bounds(listing, code)
+    add_bounds(matrix, listing, code)
     unknown = add_imports(listing, code.uses)
     add_simulators(listing, code.simulations)
     if unknown:

@@ -124,7 +124,7 @@ def test_a_repair_keeps_what_it_can_and_says_the_rest(envgen):
     conda = "python=3.7, cudatoolkit=10.1, pandas>=1.0, librosa, tensorflow-probability=0.10"
     pip = "tensorflow-gpu==2.2.0, tqdm==4.64.1, numpy==1.18.1, -e ./mine, tensorflow-addons==0.10.0"
     Path("paper.yml").write_text(environment(conda, pip, "channels: [defaults, bioconda]"))
-    result = envgen("make", "--from", "paper.yml", "--gpu", "rtx3080", "--no-lock")
+    result = envgen("make", "--from", "paper.yml", "--gpu", "rtx3080", "--no-lock", "--verbose")
     text = Path("generated/ampere-tf2.4/environment.yml").read_text()
     kept = [
         "python=3.7",

@@ -68,8 +68,9 @@ def test_the_default_framework_spans_the_cards_of_all(matrix):
 
 def test_each_cap_and_need_holds_for_a_build_and_names_a_code(matrix):
     builds = [each for name in FRAMEWORKS for each in matrix.builds(name)]
-    assert [name for name, need in (matrix.caps | matrix.needs).items() if not any(map(need.holds_for, builds))] == []
-    assert all(code_named(cap.code) for cap in matrix.caps.values())
+    for name, row in matrix.constraints.items():
+        assert code_named(row.code), name
+        assert row.when[0].package not in FRAMEWORKS or any(map(row.holds_for, builds)), name
 
 
 def test_a_build_takes_the_keys_of_its_kind_and_then_its_own(matrix):
@@ -97,7 +98,7 @@ def test_a_card_has_a_first_driver(matrix, capability, driver):
 
 def test_tensorboard_can_start_on_every_series(matrix):
     for each in matrix.builds("tensorflow"):
-        needs = {need.requirement for need in matrix.needs.values() if need.holds_for(each)}
+        needs = {need.requirement for need in matrix.constraints.values() if need.holds_for(each)}
         assert needs & {"setuptools<81", "tensorboard"}, each
 
 

@@ -125,8 +125,8 @@ def test_an_open_cpu_build_is_held_to_the_series_of_the_day(envgen):
 
 
 def test_an_old_numpy_is_kept_from_the_pillow_that_fails_with_it(envgen):
-    commit("2024-10-01", {"requirements.txt": "tensorflow==2.7.4\nnumpy==1.20.3", "train.py": "import tensorflow"})
-    assert "pillow!=10.4.0" in Made(envgen).request.pip
+    commit("2024-10-01", {"requirements.txt": "tensorflow==2.7.4\nnumpy==1.20.3", "train.py": "import PIL"})
+    assert "pillow!=10.4.0" in Made(envgen).file
 
 
 def test_a_package_that_needs_a_program_by_hand_says_so(envgen):
@@ -206,7 +206,7 @@ def test_libraries_that_follow_a_framework_move_with_it(envgen):
 
 def test_old_pins_keep_to_the_protobuf_that_reads_their_files(envgen):
     commit("2023-06-01", {"requirements.txt": "torch\ntensorboardX==2.1\nwandb==0.10.30", "train.py": "import torch"})
-    assert Made(envgen).request.pip == ("tensorboardX==2.1", "wandb==0.10.30", "protobuf<3.21")
+    assert "- protobuf<3.21" in Made(envgen).file
 
 
 def test_old_wheels_get_their_system_libraries(envgen):

@@ -1,6 +1,5 @@
 """What a lock holds: dependencies, groups, platforms and frameworks. And what a failed one says."""
 
-import re
 from pathlib import Path
 
 import pytest
@@ -214,19 +213,3 @@ def test_an_extension_that_may_be_built_without_its_gpu_code_gets_a_warning(envg
     mirror.pip("tensorflow-cpu", "2.10.1")
     for_the_cpu = ("make", "--gpu", "none", "--tensorflow", "2.10", "--python", "3.10")
     assert "no-wheel" not in envgen.codes(*for_the_cpu, "--pip", "torch-scatter")
-
-
-@pytest.mark.parametrize(
-    ("asked", "lacking"),
-    [
-        (["torch-geometric<2"], ["torch-scatter", "torch-sparse"]),
-        (["torch-geometric<2", "torch_scatter"], ["torch-sparse"]),
-        (["torch-geometric"], []),
-    ],
-)
-def test_a_need_that_a_package_does_not_state_is_told(envgen, mirror, asked, lacking):
-    for name, version in (("torch-geometric", "1.7.2"), ("torch-geometric", "2.3.0"), ("torch-scatter", "2.1.2")):
-        mirror.pip(name, version)
-    findings = envgen.json(*MAKE, *(f"--pip={text}" for text in asked))["findings"]
-    fixes = "".join(one["fix"] for one in findings if one["code"] == "unstated-need")
-    assert re.findall(r"--pip ([\w-]+)", fixes) == lacking

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from envgen import resources
+from envgen.facts.matrix import CONSTRAINTS
 from envgen.project.folder import Folder
 from envgen.project.known_failures import failures_in_lock, known_failures
 from tests.conftest import ROOT, snapshot
@@ -19,11 +19,11 @@ def make_without_cap(envgen, tmp_path, monkeypatch):
     """Runs `make` as an envgen that knew neither a cap nor any tested version."""
 
     def make(cap, *options):
-        text, count = re.subn(rf"\[caps\.{cap}\]\n(.+\n)+", "", resources.MATRIX.read_text(encoding="utf-8"))
+        text, count = re.subn(rf"\[constraints\.{cap}\]\n(.+\n)+", "", CONSTRAINTS.read_text(encoding="utf-8"))
         assert count == 1
         (tmp_path / "matrix.toml").write_text(text, encoding="utf-8")
         with monkeypatch.context() as patch, without_tested_limits():
-            patch.setattr(resources, "MATRIX", tmp_path / "matrix.toml")
+            patch.setattr("envgen.facts.matrix.CONSTRAINTS", tmp_path / "matrix.toml")
             return Path(envgen.json("make", *options)["environments"][0]["directory"])
 
     return make

@@ -8,7 +8,7 @@ from packaging.version import Version
 from envgen.facts import tested
 from envgen.facts.matrix import Matrix
 from envgen.lock.lockfile import Locked
-from envgen.model.versions import matches, requirement_name, short, version_or_none
+from envgen.model.versions import matches, short, version_or_none
 
 
 def dependencies_of(matrix: Matrix, framework: str, packages: Sequence[Locked]) -> dict[str, str]:
@@ -19,7 +19,7 @@ def dependencies_of(matrix: Matrix, framework: str, packages: Sequence[Locked]) 
             by_name[matrix.pip_name(package.name)] = package
 
     own = [*matrix.packages.names[framework], *matrix.frameworks[framework].bundled]
-    needs = [requirement_name(need.requirement) for need in matrix.needs.values() if framework in need.series]
+    needs = [row.package for row in matrix.constraints.values() if row.installs and row.when[0].package == framework]
     waiting, reached = [*own, *needs], set()
     while waiting:
         name = waiting.pop()

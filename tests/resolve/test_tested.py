@@ -149,7 +149,6 @@ def test_the_limit_of_a_package_that_conda_brings_is_not_under_pip(envgen, mirro
 
 
 def test_each_package_with_a_cap_is_fragile_or_pinned_by_its_framework(matrix):
-    for cap in matrix.caps.values():
-        for framework in cap.series:
-            name = cap.requirement.partition("<")[0]
-            assert name in (*matrix.frameworks[framework].fragile, "tensorflow-estimator")
+    for row in matrix.constraints.values():
+        if (facts := matrix.frameworks.get(row.when[0].package)) and not row.installs:
+            assert row.package in (*facts.fragile, "tensorflow-estimator")

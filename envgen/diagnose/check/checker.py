@@ -7,7 +7,7 @@ from pathlib import Path
 from envgen.diagnose.check.bounds import broken_bounds, missing_names, moving_checkouts
 from envgen.diagnose.check.findings import audit
 from envgen.diagnose.check.resolution import Resolution, predict_resolution
-from envgen.diagnose.index import not_looked_up, quick_lookup
+from envgen.diagnose.index import names_in, not_looked_up, quick_lookup
 from envgen.facts.matrix import Matrix
 from envgen.host.addresses import expanded
 from envgen.host.indexes import indexes_in_settings, is_public, is_same_index, public_index, search_order
@@ -76,7 +76,7 @@ class Checker:
         keep_what_applies(listing, self.matrix.platforms[machine.platform], listing.python)
 
         target = machine.target(self.matrix)
-        resolution = predict_resolution(self.matrix, listing, target)
+        resolution = predict_resolution(self.matrix, listing, target, names_in([*source.uses, *uses]))
         header = Folder(path.parent).header if listing.by_envgen else None
         # --allow-jit was a decision about the cards that the folder was made for, and no others.
         accepts_jit = bool(header and header.stack.jit and set(target.capabilities) <= set(header.capabilities))

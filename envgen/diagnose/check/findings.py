@@ -17,7 +17,7 @@ from envgen.model.stack import Stack, Target
 from envgen.model.text import listed
 from envgen.model.versions import minor
 from envgen.resolve.toolkits import not_packaged
-from envgen.rules.packages import packages_are_within_limits
+from envgen.rules.constraints import constraints_are_met
 from envgen.sources.listing import Listing, evidence_of
 
 _LONGEST_FILE_NAME = 255
@@ -173,9 +173,11 @@ def _for_an_older_cuda(matrix: Matrix, findings: list[Finding], target: Target) 
 def _pip_over_conda(matrix: Matrix, resolution: Resolution, stack: Stack, target: Target) -> Iterator[Finding]:
     """conda's build is spared some caps only beside conda's own packages."""
     as_wheels = tuple(replace(build, source=Source.PYPI) for build in stack.builds if build.source == Source.CONDA)
+    if not as_wheels:
+        return iter(())
     said = resolution.packages.said
     from_pip = {name: wanted for name, wanted in stack.packages.items() if name in said and said[name].manager == "pip"}
-    return packages_are_within_limits(matrix, replace(stack, builds=as_wheels, packages=from_pip), target)
+    return constraints_are_met(matrix, replace(stack, builds=as_wheels, packages=from_pip, lists_all=False), target)
 
 
 def _unpackaged_pair(matrix: Matrix, listing: Listing, resolution: Resolution, stack: Stack) -> Finding | None:

@@ -1,19 +1,20 @@
 """The versions that the other packages of a listing would get, where its lines say and where they leave them open."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envgen.diagnose.check.requested import image_of
 from envgen.facts.companions import is_companion
+from envgen.facts.constraints import Constraint
 from envgen.facts.matrix import Matrix
-from envgen.facts.schema import Cap
 from envgen.model.build import Build, Source
 from envgen.model.findings import Severity
 from envgen.model.specs import can_meet
-from envgen.model.versions import matches, requirement_name, specifier_of
-from envgen.rules.packages import caps_of
+from envgen.model.stack import Stack
+from envgen.model.versions import matches
+from envgen.rules.constraints import caps_of, rows_for
 from envgen.sources.listing import Entry, Listing, evidence_of, joint_specifier
 
 
@@ -29,7 +30,8 @@ def said_of_packages(listing: Listing) -> dict[str, Entry]:
     """`Listing.effective` for every package that is asked for, in one pass."""
     by_name: dict[str, list[Entry]] = {}
     for entry in listing.entries:
-        by_name.setdefault(entry.name, []).append(entry)
+        if not entry.needed_for:  # `make` would add that limit, but the file lacks it.
+            by_name.setdefault(entry.name, []).append(entry)
     said = {}
     for name, entries in by_name.items():
         entries = [entry for entry in entries if entry.manager == "pip"] or entries
@@ -51,7 +53,12 @@ def _last_alternative(entries: list[Entry]) -> list[Entry]:
 
 
 def packages_beside(
-    matrix: Matrix, listing: Listing, said: dict[str, Entry], builds: list[Build], python: Version | None
+    matrix: Matrix,
+    listing: Listing,
+    said: dict[str, Entry],
+    builds: list[Build],
+    python: Version | None,
+    uses: frozenset[str],
 ) -> Packages:
     packages = Packages(said)
     for name, entry in said.items():
@@ -65,8 +72,16 @@ def packages_beside(
             # An image has its framework with the packages of its day, and pip leaves those as they are.
             is_there = any(image_of(listing, entry) for entry in listing.find([build.framework]))
             if build.source != Source.CONDA and not is_there:
-                _open_past_caps(matrix, packages, build, python, is_alone=is_alone)
+                pythons = [python] if python else build.pythons_on(None)
+                for cap in caps_of(matrix, build):
+                    _open_past(packages, cap, [build], pythons, is_alone=is_alone)
                 _open_companions(matrix, packages, build)
+        asked = [entry for entry in said.values() if entry.manager == "pip" and not entry.constraint]
+        from_pip = {entry.name: str(entry.specifier) for entry in asked}
+        pythons = [python] if python else [one for build in builds for one in build.pythons_on(None)]
+        for row in rows_for(matrix, Stack(packages=from_pip, uses=uses)):
+            if not (row.stated or matrix.framework_of(row.package) or matrix.framework_of(row.when[0].package)):
+                _open_past(packages, row, builds, pythons or list(matrix.pythons), is_alone=False)
     return packages
 
 
@@ -81,35 +96,28 @@ def _is_settled_by(matrix: Matrix, listing: Listing, build: Build, entry: Entry,
     return is_replaced and listing.kind not in ("installed", "lock")
 
 
-def _open_past_caps(
-    matrix: Matrix, packages: Packages, build: Build, python: Version | None, *, is_alone: bool
+def _open_past(
+    packages: Packages, row: Constraint, builds: list[Build], pythons: Sequence[Version], *, is_alone: bool
 ) -> None:
-    bounds = build.bounds(python)
-    pythons = [python] if python else build.pythons_on(None)
-    for cap in caps_of(matrix, build):
-        name = requirement_name(cap.requirement)
-        wanted, beyond = packages.specifiers.get(name, ""), _beyond(cap)
-        reaching = [one for one in pythons if not cap.from_python or one >= cap.from_python]
-        has_both_sides = can_meet(wanted, specifier_of(cap.requirement)) and can_meet(
-            wanted, bounds.get(name, ""), beyond
-        )
-        if reaching and has_both_sides:
-            is_installed = name in bounds or name in packages.specifiers
-            packages.specifiers[name] = beyond
-            is_certain = is_alone and is_installed and len(reaching) == len(pythons)
-            packages.open[name] = None if is_certain else "warning"
-            if cap.gives_way:  # It guards a feature that most code never uses.
-                packages.open[name] = "note"
-
-
-def _beyond(cap: Cap) -> str:
-    return ",".join(f">={clause.version}" for clause in SpecifierSet(specifier_of(cap.requirement)))
+    """Where nothing holds a package below a row's upper limit, pip takes a release past it."""
+    name = row.package
+    wanted = packages.specifiers.get(name, "")
+    bounds = [build.bounds(pythons[0] if len(pythons) == 1 else None).get(name, "") for build in builds]
+    reaching = [python for python in pythons if not row.from_python or python >= row.from_python]
+    if row.too_new and reaching and can_meet(wanted, row.specifier) and can_meet(wanted, *bounds, row.too_new):
+        is_installed = any(bounds) or name in packages.specifiers
+        packages.specifiers[name] = row.too_new
+        is_certain = is_alone and is_installed and len(reaching) == len(pythons)
+        packages.open[name] = None if is_certain else "warning"
+        if row.gives_way or row.installs:  # It guards a feature that most code never uses.
+            packages.open[name] = "note"
 
 
 def _open_companions(matrix: Matrix, packages: Packages, build: Build) -> None:
     for name, newest in matrix.foreign.unbound.items():
         wanted = packages.specifiers.get(name)
-        if wanted is None or packages.said[name].manager != "pip" or not is_companion(matrix, name, build):
+        entry = packages.said.get(name)
+        if wanted is None or not entry or entry.manager != "pip" or not is_companion(matrix, name, build):
             continue
         if can_meet(wanted, f">={newest}") and can_meet(wanted, f"<{newest}"):
             packages.specifiers[name] = f">={newest}"

@@ -30,7 +30,8 @@ class Resolution:
         return self.stacks[0]
 
 
-def predict_resolution(matrix: Matrix, listing: Listing, target: Target) -> Resolution:
+def predict_resolution(matrix: Matrix, listing: Listing, target: Target, uses: frozenset[str]) -> Resolution:
+    """`uses` are the names in the project's code."""
     frameworks = requested_frameworks(matrix, listing, target)
     said = said_of_packages(listing)
     newest_python = _python_of_conda(matrix, listing, frameworks)
@@ -38,9 +39,16 @@ def predict_resolution(matrix: Matrix, listing: Listing, target: Target) -> Reso
     if target.cpu_only:  # Without a card, every build runs as one for the CPU.
         builds = [replace(build, gpu=None) for build in builds]
     python = listing.python or newest_python or _python_outside(matrix, said.get("python"), builds, target)
-    packages = packages_beside(matrix, listing, said, builds, python)
+    packages = packages_beside(matrix, listing, said, builds, python, uses)
     is_installed = listing.kind in ("installed", "lock")
-    base = Stack(builds=tuple(builds), python=python, packages=packages.specifiers, installed=is_installed)
+    base = Stack(
+        builds=tuple(builds),
+        python=python,
+        packages=packages.specifiers,
+        installed=is_installed,
+        lists_all=True,
+        uses=uses,
+    )
 
     selectors = [packaging_of(matrix, requested.framework).cuda_selector for requested in frameworks]
     cuda = _for_these_builds(listing, (*selectors, *matrix.foreign.cuda), base)

@@ -80,7 +80,7 @@ def _fault(facts: LogFacts, framework: str, cause: Cause, hit: Hit, raiser: Pack
         make=cause.make,
     )
     if cause.cap:
-        remedy = requiring(facts.matrix.caps[cause.cap].requirement, raiser)
+        remedy = requiring(facts.matrix.constraints[cause.cap].requirement, raiser)
     elif raiser.role == Role.COMPANION and cause.make and not cause.pip:
         remedy = replace(remedy, pip=companion_remedy(facts, raiser).pip)
     message = filled(cause.message, framework=facts.title(framework), raiser=raiser, value=hit.value)

@@ -112,6 +112,7 @@ def stack_of(matrix: Matrix, environment: Environment, examined: list[Examined],
         cudnn=_cudnn(matrix, environment, examined),
         packages=packages,
         installed=True,
+        lists_all=True,
         allow_jit=allow_jit,
     )
 

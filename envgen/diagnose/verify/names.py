@@ -3,7 +3,7 @@
 import ast
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from envgen.diagnose.verify.advice import Advice
@@ -15,9 +15,10 @@ from envgen.diagnose.verify.probe_imports import ProbeImports
 from envgen.diagnose.verify.probing import Step
 from envgen.diagnose.verify.results import CheckResult, faulty
 from envgen.diagnose.verify.submodules import TopLevel, lines_that_run, not_imported
+from envgen.facts.matrix import Matrix
 from envgen.model.codes import SourceCode, VerifyCode
 from envgen.model.findings import Evidence, Finding, Severity, errors_in
-from envgen.sources.code import Use, read_code
+from envgen.sources.code import Code, Use, read_code
 from envgen.sources.known import standard_library
 from envgen.sources.python_code import parse_python
 from envgen.sources.tree import Tree, walk
@@ -27,13 +28,29 @@ _OF_ONE_SYSTEM = ("ctypes", "msvcrt", "os", "signal", "socket", "subprocess", "s
 _NOT_IN_THE_PROJECT: Step = {"error": "", "kinds": ["ModuleNotFoundError", "ImportError", "Exception", "BaseException"]}
 
 
-def judge_names(context: Context, project: Path) -> CheckResult:
-    root, tree = _files_of(project)
+@dataclass(frozen=True)
+class ReadProject:
+    path: Path
+    root: Path
+    tree: Tree
+    code: Code
+
+
+def read_project(matrix: Matrix, path: Path) -> ReadProject:
+    """A single file stands with the modules beside it that it imports."""
+    root = path if path.is_dir() else path.parent
+    tree = walk(root)
+    if not path.is_dir():
+        tree.code = [path] if path.suffix in (".py", ".ipynb") else []
+    return ReadProject(path, root, tree, read_code(matrix, root, tree, with_standard_library=True))
+
+
+def judge_names(context: Context, read: ReadProject) -> CheckResult:
+    project, root, tree, code = read.path, read.root, read.tree, read.code
     if not tree.code:
         return faulty("no code", SourceCode.BAD_FILE, f"{project} holds no Python code, so nothing was looked up.")
     tried = ProbeImports(context.probe)
     imports = _ImportsAtTheTop(OwnCode(root, tree))
-    code = read_code(context.matrix, root, tree, with_standard_library=True)
     for item in imports.of_others:
         tried.add_import(item)
     for use in code.uses:
@@ -53,15 +70,6 @@ def judge_names(context: Context, project: Path) -> CheckResult:
     findings += _unread(code.findings, tried.syntax_errors)
     detail = f"{tried.count} looked up for {len(tree.code)} file{'s' * (len(tree.code) > 1)}"
     return CheckResult(detail if errors_in(findings) else f"{detail}, and none that it needs is missing", findings)
-
-
-def _files_of(project: Path) -> tuple[Path, Tree]:
-    """A single file stands with the modules beside it that it imports."""
-    if project.is_dir():
-        return project, walk(project)
-    tree = walk(project.parent)
-    tree.code = [project] if project.suffix in (".py", ".ipynb") else []
-    return project.parent, tree
 
 
 class _ImportsAtTheTop:

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from envgen.diagnose.index import names_in
 from envgen.diagnose.verify import results
 from envgen.diagnose.verify.builds import own_findings
 from envgen.diagnose.verify.context import Context
 from envgen.diagnose.verify.examination import Examined, Examiner, stack_of
 from envgen.diagnose.verify.extensions import judge_extensions
 from envgen.diagnose.verify.libraries import judge_libraries, overwritten_libraries
-from envgen.diagnose.verify.names import judge_names
+from envgen.diagnose.verify.names import judge_names, read_project
 from envgen.diagnose.verify.neighbours import judge_neighbours
 from envgen.diagnose.verify.probing import Step
 from envgen.diagnose.verify.registration import judge_registration
@@ -44,11 +45,13 @@ class Verification:
         self.matrix, self.environment, self.target = context.matrix, context.environment, context.target
         self.examined = Examiner(context).examine_all()
         self.remedies = Remedies(context, self.examined)
+        self.project = read_project(self.matrix, context.project) if context.project else None
         self._has_computed = False
 
     @cached_property
     def stack(self) -> Stack:
-        return stack_of(self.matrix, self.environment, self.examined, allow_jit=self.context.probe.allow_jit)
+        stack = stack_of(self.matrix, self.environment, self.examined, allow_jit=self.context.probe.allow_jit)
+        return replace(stack, uses=names_in(self.project.code.uses)) if self.project else stack
 
     def checks(self) -> Iterator[Check]:
         """The first seven are always there, and the others where they apply."""
@@ -70,8 +73,8 @@ class Verification:
             yield Check("Extensions", extensions)
         if lock := self._lock():
             yield Check("Lock", lock)
-        if self.context.project:
-            yield Check("Project's names", judge_names(self.context, self.context.project))
+        if self.project:
+            yield Check("Project's names", judge_names(self.context, self.project))
         if neighbours := judge_neighbours(self.context):
             yield Check(OTHER_PACKAGES, neighbours)
 

@@ -8,7 +8,6 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envgen.model.platform import Platform
-from envgen.model.versions import requirement_name
 from tests.tools.matrix.index import Index, Wheel, member, named_facts, requirements
 from tests.tools.matrix.reading import Reading, ReleaseReading, capabilities, specifiers
 
@@ -89,7 +88,11 @@ def _library(name: str, defines: dict[str, str], platform: Platform) -> str:
 
 def _bounds(index: Index, archive: zipfile.ZipFile, wheel: Wheel) -> dict[str, SpecifierSet]:
     """The requirements that have an upper limit, and those of the packages that caps name."""
-    capped = {requirement_name(cap.requirement) for cap in index.matrix.caps.values() if "tensorflow" in cap.series}
+    capped = {
+        row.package
+        for row in index.matrix.constraints.values()
+        if row.when[0].package == "tensorflow" and not row.installs
+    }
     bounds = {}
     for name, requirement in requirements(archive, wheel).items():
         clauses = [clause for clause in requirement.specifier if clause.operator != "!="]
