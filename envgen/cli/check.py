@@ -68,7 +68,7 @@ def _machine(report: Report, matrix: Matrix, given: Request) -> Request:
 def _own_platform(report: Report, matrix: Matrix, machine: Request) -> str:
     if machine.cpu_only:
         return host_platform(matrix).name
-    platform, notes = platform_for_cards(matrix)
+    platform, notes = platform_for_cards(matrix, machine.gpus)
     report.add(notes)
     return platform.name
 

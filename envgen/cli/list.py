@@ -29,7 +29,7 @@ def gpus(report: Report, text: tuple[str, ...]) -> None:
         name = architecture.name if architecture else None
         by_name = cards.squashed(wanted) in cards.squashed(card.name) and "." not in wanted
         if by_name or wanted.lower() in (name, str(card.capability), sm_name(card.capability)):
-            supported = matrix.is_served(card.capability) and bool(name) and not cards.is_arm(matrix, card.name)
+            supported = matrix.is_served(card.capability) and bool(name)
             report.data["gpus"].append(
                 {"name": card.name, "architecture": name, "capability": card.capability, "supported": supported}
             )

@@ -1,7 +1,7 @@
 """A framework's tables in matrix.toml, and the builds that they stand for."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import field
+from dataclasses import field, replace
 
 from packaging.version import Version
 
@@ -47,6 +47,7 @@ class Variant(_Code):
     releases: tuple[Version, ...] = ()
     platforms: tuple[str, ...] = ()
     pythons: dict[str, tuple[Version, ...]] = field(default_factory=dict)
+    sass_on: dict[str, tuple[Version, ...]] = field(default_factory=dict)
     macos: Version | None = None
     supplier: Supplier = Supplier.CONDA
     distribution: str = ""
@@ -131,7 +132,7 @@ def _variant_builds(
     for version in variant.releases or series.releases:
         release = series.releases.get(version) or Release()
         excludes = variant.excludes if is_wheel else _not_on_conda(facts, release)
-        yield Build(
+        build = Build(
             framework=facts.name,
             title=facts.title,
             version=version,
@@ -157,6 +158,12 @@ def _variant_builds(
             flawed=variant.flawed,
             unproven=facts.index_unproven if variant.source == Source.INDEX else variant.unproven,
         )
+        yield build
+        for platform, sass in variant.sass_on.items():
+            pythons = {platform: release.pythons or series.pythons}
+            yield replace(
+                build, label=f"{build.label}-{platform}", pythons=pythons, gpu=gpu and replace(gpu, sass=sass)
+            )
 
 
 def _not_on_conda(facts: FrameworkFacts, release: Release) -> tuple[str, ...]:

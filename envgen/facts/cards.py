@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -60,8 +60,8 @@ def capabilities_of(matrix: Matrix, text: str) -> tuple[Version, ...]:
     typed = text.strip().lower()
     if is_no_card(typed):
         return ()
-    if is_arm(matrix, typed):
-        raise _arm_refusal(text)
+    if _has_word(typed, matrix.arm.jetson_names) and not cards_named(matrix, typed):
+        raise _jetson_refusal(matrix, text)
     if architecture := matrix.architectures.get(squashed(typed).removesuffix("lovelace")):
         return matrix.served_capabilities(architecture) or tuple(architecture.capabilities)
     if number := _CAPABILITY.fullmatch(typed):
@@ -78,8 +78,8 @@ def capabilities_of(matrix: Matrix, text: str) -> tuple[Version, ...]:
 
 
 def known_capability(matrix: Matrix, capability: Version) -> Version:
-    if capability in matrix.arm.capabilities:
-        raise _arm_refusal(f"Compute capability {capability}")
+    if capability in matrix.arm.capabilities and capability not in matrix.architecture_of:
+        raise _jetson_refusal(matrix, f"Compute capability {capability}")
     if capability not in matrix.architecture_of:
         raise EnvgenError(
             RequestCode.UNKNOWN_GPU,
@@ -89,8 +89,20 @@ def known_capability(matrix: Matrix, capability: Version) -> Version:
     return capability
 
 
+def platform_implied_by(matrix: Matrix, gpus: Iterable[str]) -> str:
+    """The platform of a card that only comes with an Arm processor. Empty for all others. Raises for unknown cards."""
+    for gpu in gpus:
+        if is_arm(matrix, gpu) or set(capabilities_of(matrix, gpu)) & set(matrix.arm.capabilities):
+            return matrix.arm.platform
+    return ""
+
+
 def is_arm(matrix: Matrix, text: str) -> bool:
-    return any(re.search(rf"\b{re.escape(name)}\b", text, re.IGNORECASE) for name in matrix.arm.names)
+    return _has_word(text, matrix.arm.names)
+
+
+def _has_word(text: str, words: Iterable[str]) -> bool:
+    return any(re.search(rf"(?<![a-z0-9]){re.escape(word)}(?![0-9])", text, re.IGNORECASE) for word in words)
 
 
 def cards_named(matrix: Matrix, text: str) -> list[Card]:
@@ -111,7 +123,7 @@ def cards_named(matrix: Matrix, text: str) -> list[Card]:
 
 def short_names(matrix: Matrix) -> list[str]:
     """Names that need no quotes, for shell completion."""
-    usable = (card for card in catalogue(matrix) if matrix.is_served(card.capability) and not is_arm(matrix, card.name))
+    usable = (card for card in catalogue(matrix) if matrix.is_served(card.capability))
     names = (squashed(_NOISE.sub(" ", card.name.lower())) for card in usable)
     return sorted({re.sub("^(geforce|tesla)", "", name) for name in names} - {""})
 
@@ -124,19 +136,18 @@ def _split(text: str, parts: re.Pattern[str]) -> _Name:
     return _Name(match[4], frozenset(filter(None, match.group(1, 2, 3, 5))) - {"tesla"})
 
 
-def _arm_refusal(what: str) -> EnvgenError:
-    return EnvgenError(
-        MachineCode.UNSUPPORTED_PLATFORM,
-        f"{what} belongs to an ARM system, and envgen serves NVIDIA cards on x86-64 only.",
-        "Use NVIDIA's own container or JetPack build for that system, or its CPU with --gpu none.",
-    )
+def _jetson_refusal(matrix: Matrix, what: str) -> EnvgenError:
+    message = f"{what}: a Jetson before Thor needs builds that are made for its JetPack, and envgen has none."
+    on_the_cpu = command_line("envgen", "make", "--gpu", NO_CARD, "--platform", matrix.arm.platform)
+    fix = f"{matrix.arm.jetson_advice}\nFor its CPU alone:\n{on_the_cpu}"
+    return EnvgenError(MachineCode.UNSUPPORTED_PLATFORM, message, fix)
 
 
 def _unknown_refusal(matrix: Matrix, text: str) -> EnvgenError:
     def bare(name: str) -> str:
         return re.sub("^(geforce|quadro|tesla)", "", squashed(name))
 
-    names = {bare(card.name): card.name for card in catalogue(matrix) if not is_arm(matrix, card.name)}
+    names = {bare(card.name): card.name for card in catalogue(matrix)}
     close = [card.name for card in cards_named(matrix, re.sub("^(rtx|gtx|gt)", "", bare(text)))]
     close = list(dict.fromkeys(close + [names[key] for key in difflib.get_close_matches(bare(text), names, n=8)]))
     commands = [command_line("envgen", "make", "--gpu", name) for name in close if _is_usable(matrix, name)][:3]

@@ -32,6 +32,9 @@ def accepted_specifiers(matrix: Matrix, name: str, build: Build) -> list[str]:
     if not own:
         return []
     specifiers = [specifier_of(own[0])]
+    stable = matrix.frameworks[build.framework].stable_from.get(name)
+    if stable and name in build.bundled and Version(build.bundled[name]) >= stable:
+        return [*specifiers, f">={stable}"]
     reach = matrix.companion_reach.get(name) or Reach()
     major, series = minor(build.version)
     for step in sorted(range(-reach.older, reach.newer + 1), key=abs)[1:]:

@@ -3,6 +3,8 @@
 import re
 import tomllib
 from collections import defaultdict
+from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -62,6 +64,7 @@ class Matrix:
     def __init__(self, overrides: dict[str, Any]) -> None:
         text = "\n".join(path.read_text(encoding="utf-8") for path in (resources.MATRIX, CONSTRAINTS))
         self.overrides = overrides
+        self.without_added_builds = self
         self._sections: dict[str, str] = defaultdict(str)
         self._builds: dict[str, list[Build]] = {}
         self._first_toolkits: dict[Version, Version] = {}
@@ -89,6 +92,15 @@ class Matrix:
             tables = self.series(framework).values()
             self._builds[framework] = builds_of(self.frameworks[framework], tables, self.pythons)
         return self._builds[framework]
+
+    def with_builds(self, added: Sequence[Build]) -> "Matrix":
+        """A copy that knows these too. They are later patches, see resolve/patches.py."""
+        other = copy(self)
+        other._builds = dict(self._builds)
+        for framework in {build.framework for build in added}:
+            builds = [*self.builds(framework), *(build for build in added if build.framework == framework)]
+            other._builds[framework] = sorted(builds, key=lambda build: build.version, reverse=True)
+        return other
 
     def gpu_wheels(self, framework: str) -> list[Build]:
         """PyPI's builds with GPU code, the newest release first."""
@@ -120,7 +132,10 @@ class Matrix:
 
     def cuda_platform(self, target: Target) -> Platform:
         """The platform whose file names to use, also where the target's is unknown."""
-        return target.platform if target.platform and target.platform.has_cuda else self.default_platform
+        platform = target.platform
+        if not (platform and platform.has_cuda):
+            return self.default_platform
+        return self.platforms[platform.cuda_like or platform.name]
 
     def driver_platform(self, target: Target) -> str:
         """Whose driver numbers count. Under WSL2 they are those of Windows."""
@@ -133,15 +148,17 @@ class Matrix:
 
     @cached_property
     def served(self) -> frozenset[Version]:
-        """The capabilities that some release has native code for. The default framework spans them all."""
+        """The capabilities that some release has native code for. The default framework spans all but Arm's."""
         codes = {code for build in self.builds(self.defaults.framework) if build.gpu for code in build.gpu.sass}
-        return frozenset(cc for cc in self.architecture_of if any(runs_on(code, cc) for code in codes))
+        served = {cc for cc in self.architecture_of if any(runs_on(code, cc) for code in codes)}
+        return frozenset(served | self.architecture_of.keys() & self.arm.capabilities)
 
     def is_served(self, capability: Version) -> bool:
         return capability in self.served
 
     def served_capabilities(self, architecture: schema.Architecture) -> tuple[Version, ...]:
-        return tuple(capability for capability in architecture.capabilities if self.is_served(capability))
+        """What the name of an architecture stands for. Cards that come only with an Arm processor are not meant."""
+        return tuple(cc for cc in architecture.capabilities if self.is_served(cc) and cc not in self.arm.capabilities)
 
     def card_title(self, capability: Version) -> str:
         return f"{self.architecture_of[capability].title} (compute capability {capability})"
@@ -176,7 +193,7 @@ class Matrix:
 
     def cuda_libraries(self, cuda: Version, platform: str) -> tuple[str, ...]:
         first = self.library_set(cuda)
-        return self.libraries[first].get(platform, ()) if first else ()
+        return self.libraries[first].get(self.platforms[platform].cuda_like or platform, ()) if first else ()
 
     def cudnn_library(self, cudnn: Version, platform: str) -> str:
         return self.platforms[platform].cudnn_library.replace("{major}", str(cudnn.major))

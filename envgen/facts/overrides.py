@@ -93,7 +93,7 @@ def _check_cards(matrix: Matrix) -> None:
 
 
 def _check_toolkits(matrix: Matrix) -> None:
-    platforms = {name for name, platform in matrix.platforms.items() if platform.has_cuda}
+    platforms = {name for name, platform in matrix.platforms.items() if platform.has_cuda and not platform.cuda_like}
     for first, libraries in matrix.libraries.items():
         _require(libraries.keys() >= platforms, "needs a list for each platform", "libraries", first)
     for version, toolkit in matrix.cuda.items():
@@ -128,6 +128,7 @@ def _check_series(matrix: Matrix, series: Series, place: tuple[str, ...]) -> Non
         for version in variant.releases or series.releases:
             has_pythons = series.pythons or (series.releases.get(version) or Release()).pythons
             _require(has_pythons or variant.pythons.keys() >= {*variant.platforms}, "needs `pythons`", *own_place)
+        _require_known(variant.sass_on, matrix.platforms, *own_place, "sass_on")
         _require_known(variant.pythons, matrix.platforms, *own_place, "pythons")
         for ends in variant.pythons.values():
             _require(

@@ -28,6 +28,8 @@ class FrameworkFacts:
     short: str
     aliases: tuple[str, ...] = ()
     bundled: tuple[str, ...] = ()
+    stable_from: dict[str, Version] = field(default_factory=dict)
+    same_cuda_minor: dict[str, Version] = field(default_factory=dict)
     first_on_conda: dict[str, Version] = field(default_factory=dict)
     required_by: tuple[str, ...] = ()
     fragile: tuple[str, ...] = ()
@@ -58,8 +60,11 @@ class Architecture:
 
 @table
 class Arm:
+    platform: str
     names: tuple[str, ...]
     capabilities: tuple[Version, ...]
+    jetson_names: tuple[str, ...]
+    jetson_advice: str
 
 
 @table
@@ -130,6 +135,7 @@ class AndCuda:
 @table
 class Foreign:
     empty_gpu_package: Version
+    uninspected: tuple[str, ...]
     anaconda_cuda: dict[Version, Version]
     anaconda_windows_cpu: tuple[Version, ...]
     last_on_own_channel: dict[str, Version]

@@ -65,7 +65,7 @@ def detect(matrix: Matrix) -> Machine:
         capability = None
         try:
             capability = Version(row.capability) if row.capability else _from_catalogue(matrix, row)
-            _require_usable(matrix, row.name, capability)
+            _require_usable(matrix, capability)
         except EnvgenError as error:
             findings.append(replace(error.finding, message=f"{row.name}: {error}"))
             gpus.append(Gpu(row.name, capability, usable=False))
@@ -75,7 +75,8 @@ def detect(matrix: Matrix) -> Machine:
     if capabilities:
         findings = [replace(finding, severity="warning") for finding in findings]
     findings += visible.findings
-    target = replace(target, capabilities=capabilities, driver=Driver(rows[0].driver))
+    # A Jetson reports only its driver's branch, as 580.00.
+    target = replace(target, capabilities=capabilities, driver=Driver(rows[0].driver.removesuffix(".00")))
     return Machine(gpus=tuple(gpus), target=target, findings=tuple(dict.fromkeys(findings)))
 
 
@@ -94,9 +95,7 @@ def _from_catalogue(matrix: Matrix, row: nvidia_smi.Card) -> Version:
     return next(by_id, None) or min(cards.capabilities_of(matrix, row.name))
 
 
-def _require_usable(matrix: Matrix, name: str, capability: Version) -> None:
-    if cards.is_arm(matrix, name):
-        cards.capabilities_of(matrix, name)
+def _require_usable(matrix: Matrix, capability: Version) -> None:
     target = Target(capabilities=(cards.known_capability(matrix, capability),))
     for finding in card_is_still_supported(matrix, Stack(), target):
         raise EnvgenError(finding.code, finding.message)

@@ -3,9 +3,11 @@
 import os
 import platform
 import sys
+from collections.abc import Iterable
 
 from packaging.version import Version
 
+from envgen.facts.cards import platform_implied_by
 from envgen.facts.matrix import Matrix
 from envgen.model.codes import MachineCode
 from envgen.model.findings import EnvgenError, Finding
@@ -19,11 +21,17 @@ def host_platform(matrix: Matrix) -> Platform:
     for row in _rows_of_this_system(matrix):
         if platform.machine().lower() in row.processors:
             return row
-    raise _unsupported(matrix, f"envgen makes environments for {listed(matrix.platforms)} only")
+    raise EnvgenError(
+        MachineCode.UNSUPPORTED_PLATFORM,
+        f"This is a {sys.platform} system on {platform.machine()}. envgen supports only {listed(matrix.platforms)}.",
+        "To make an environment for another machine, add --gpu NAME and --platform NAME.",
+    )
 
 
-def platform_for_cards(matrix: Matrix) -> tuple[Platform, list[Finding]]:
-    """The platform that a card which is named with no --platform is taken to be on."""
+def platform_for_cards(matrix: Matrix, gpus: Iterable[str] = ()) -> tuple[Platform, list[Finding]]:
+    """The platform that cards which are named with no --platform are taken to be on."""
+    if implied := platform_implied_by(matrix, gpus):
+        return matrix.platforms[implied], []
     rows = _rows_of_this_system(matrix)
     if rows and not any(row.has_cuda for row in rows):
         # Such as macOS. Then the card is certainly in another machine.
@@ -31,10 +39,7 @@ def platform_for_cards(matrix: Matrix) -> tuple[Platform, list[Finding]]:
         others = listed((row for row in matrix.platforms.values() if row.has_cuda and row is not default), "or")
         message = f"{rows[0].system} has no NVIDIA GPUs, so this is for {default}. Otherwise use --platform {others}."
         return default, [Finding(MachineCode.PLATFORM_ASSUMED, "note", message)]
-    own = host_platform(matrix)
-    if not own.has_cuda:
-        raise _unsupported(matrix, "envgen serves NVIDIA cards on x86-64 only")
-    return own, []
+    return host_platform(matrix), []
 
 
 def host_target(matrix: Matrix) -> Target:
@@ -48,12 +53,3 @@ def host_target(matrix: Matrix) -> Target:
 
 def _rows_of_this_system(matrix: Matrix) -> list[Platform]:
     return [row for row in matrix.platforms.values() if row.markers["sys_platform"] == sys.platform]
-
-
-def _unsupported(matrix: Matrix, limit: str) -> EnvgenError:
-    with_cuda = listed((row for row in matrix.platforms.values() if row.has_cuda), "or")
-    return EnvgenError(
-        MachineCode.UNSUPPORTED_PLATFORM,
-        f"This is a {sys.platform} system on {platform.machine()}, and {limit}.",
-        f"To make one for another machine, pass --gpu NAME and --platform {with_cuda}.",
-    )

@@ -27,6 +27,8 @@ class Platform:
     prefix_pattern: str = ""
     cudnn_library: str = ""
     cudnn_part: str = ""
+    cuda_like: str = ""
+    cards_unproven: str = ""
     wsl_guest: str = ""
     wsl_host: str = ""
 

@@ -89,10 +89,10 @@ def meets(matrix: Matrix, build: Build, extra: Extra) -> bool:
     if name in build.excludes:
         return False
     version = build.bundled.get(name) or str(build.version)
-    return can_meet(f"=={version}+{_local_label(build)}", extra.specifier)
+    return can_meet(f"=={version}+{label_of_build(build)}", extra.specifier)
 
 
-def _local_label(build: Build) -> str:
+def label_of_build(build: Build) -> str:
     """What follows the + in a version on the framework's own index. The same build from elsewhere meets that too."""
     if build.local:
         return build.local

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from packaging.version import Version
 
+from envgen.facts.matrix import Matrix
 from envgen.model.build import Build, Supplier
 from envgen.model.codes import RequestCode, StackCode
 from envgen.model.findings import Finding, errors_in
 from envgen.model.text import listed
-from envgen.model.versions import minor, starts_with
+from envgen.model.versions import minor, short, starts_with
 from envgen.resolve.resolver import Resolver
 from envgen.resolve.toolkits import pinned
 from envgen.resolve.wishes import Wish
@@ -83,7 +84,19 @@ def _no_build(resolver: Resolver, wish: Wish) -> Finding:
         return Finding(StackCode.PACKAGE_CONFLICT, "error", message)
     if any(starts_with(build.version, wish.pin) for build in builds):
         return Finding(StackCode.CPU_BUILD, "error", f"{title} {wish.pin} has no build {kind} that envgen can get.")
+    if len(wish.pin.release) > 1 and minor(wish.pin) > minor(builds[0].version):
+        return Finding(RequestCode.UNKNOWN_VERSION, "error", how_to_go_on(resolver.matrix, wish.framework, wish.pin))
     return _unknown(f"{title} {wish.pin}", wish.pin, (build.version for build in builds))
+
+
+def how_to_go_on(matrix: Matrix, framework: str, version: Version) -> str:
+    """For a release of a later series than the matrix has."""
+    newest = matrix.builds(framework)[0]
+    return (
+        f"{newest.title} {version} is newer than this envgen, which ends with {newest.version}. So it does not know "
+        "which CUDA that needs, or which cards it runs on. Update envgen, or describe the series under "
+        f'[matrix.{framework}."{short(version)}"] in envgen.toml.'
+    )
 
 
 def _unknown(what: str, pin: Version, known: Iterable[Version]) -> Finding:

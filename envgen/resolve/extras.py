@@ -63,6 +63,11 @@ def _problem(matrix: Matrix, extra: Extra, choice: Choice, target: Target) -> st
     options = {"python": "python", "cudnn": "cudnn"} | {family.pin: "cuda" for family in matrix.families.values()}
     if name in options:
         return f"envgen chooses this package. Pin it with --{options[name]}."
+    if name in matrix.foreign.uninspected:
+        return (
+            "envgen could not inspect this package, so it cannot tell which cards it runs on. To try it, install it "
+            "with pip in an environment of its own, and run `envgen verify` there."
+        )
     brings_cuda = choice.supplier in (Supplier.WHEELS, Supplier.ITSELF)
     if brings_cuda and extra.manager == "conda" and matches(name, matrix.foreign.cuda):
         return "this environment's CUDA comes with its framework, and conda's would be a second one."

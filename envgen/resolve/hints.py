@@ -36,9 +36,13 @@ def resolve(resolver: Resolver, flags: Sequence[str] = ()) -> Choice:
         message += f" The last {len(apart)} commands below make an environment for each instead."
     if any(other.platform != resolver.request.platform for other in nearest):
         message += " To get WSL2, run `wsl --install`. Then install envgen inside it, and use it there."
-        native = _other_frameworks_here(resolver)
+        # A user who has named no framework may be just as happy with one that fits this system.
+        has_named_none = all(wish.is_default and not wish.extras for wish in resolver.wishes)
+        native = _other_frameworks(resolver) if has_named_none and not resolver.request.switches else []
         message += "".join(f" {resolver.on(other).best} works without WSL2." for other in native)
         nearest = [*native, *nearest]
+    if not nearest and _has_no_build_here(resolver):
+        nearest = _other_frameworks(resolver)
     commands = list(dict.fromkeys(other.command(*flags) for other in (*nearest, *apart)))
     if not commands:
         on_the_cpu = Request(
@@ -49,14 +53,16 @@ def resolve(resolver: Resolver, flags: Sequence[str] = ()) -> Choice:
     raise EnvgenError(last.code, message, "\n".join(commands), after=[replace(cause, fix="") for cause in others])
 
 
-def _other_frameworks_here(resolver: Resolver) -> list[Request]:
-    """For a user who has named no framework, and may be just as happy with one that fits this system."""
-    request = resolver.request
-    if request.switches or not all(wish.is_default and not wish.extras for wish in resolver.wishes):
-        return []
-    others = [name for name in FRAMEWORKS if name != resolver.matrix.defaults.framework]
-    requests = [request.having({name: LATEST}) for name in others]
-    return [other for other in requests if resolver.on(other).best]
+def _has_no_build_here(resolver: Resolver) -> bool:
+    """Whether no release of the one framework that is asked for uses a card on the platform."""
+    builds = builds_for(resolver.matrix, resolver.wishes[0].framework, resolver.target)
+    return len(resolver.wishes) == 1 and not any(resolver.request.platform in build.pythons for build in builds)
+
+
+def _other_frameworks(resolver: Resolver) -> list[Request]:
+    bare = replace(resolver.request, frameworks=(), switches=())
+    requests = [bare.having({name: LATEST}) for name in FRAMEWORKS]
+    return [request for request in requests if resolver.on(request).best]
 
 
 def nearest_command(matrix: Matrix, request: Request) -> str:
@@ -78,7 +84,9 @@ def alternatives(resolver: Resolver) -> list[Request]:
     if in_wsl := under_wsl(resolver):
         changes.append([in_wsl])
     # Compiling at start-up is a gamble already, and is not offered on a build that nobody has tried.
-    if _is_proven(resolver.on(compiling := replace(request, allow_jit=True))):
+    architectures = [resolver.matrix.architecture_of[capability] for capability in resolver.target.capabilities]
+    is_known_to_fail = any(architecture.jit_warning for architecture in architectures)
+    if not is_known_to_fail and _is_proven(resolver.on(compiling := replace(request, allow_jit=True))):
         changes.append([compiling])
     found = [other for requests in changes for other in _nearest_working(resolver, requests)]
     found.sort(key=lambda other: not _is_proven(resolver.on(other)))

@@ -39,6 +39,9 @@ def remarks(resolver: Resolver, choice: Choice, *, mention_newer: bool) -> list[
 
 
 def _on_the_builds(resolver: Resolver, choice: Choice) -> Iterator[Finding]:
+    platform = resolver.target.platform
+    if choice.cuda and platform and platform.cards_unproven:
+        yield Finding(StackCode.UNPROVEN, "warning", f"{choice} is not proven: {platform.cards_unproven}.")
     for wish, build in zip(resolver.wishes, choice.builds, strict=True):
         if build.unproven:
             subject = choice if len(choice.builds) == 1 else f"{build}, from {_source_of(resolver, build)},"

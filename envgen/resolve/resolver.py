@@ -7,6 +7,7 @@ from functools import cached_property
 
 from packaging.version import Version
 
+from envgen.facts.cards import platform_implied_by
 from envgen.facts.matrix import Matrix
 from envgen.frameworks import evaluate, passes
 from envgen.model.build import Build, Source
@@ -14,7 +15,7 @@ from envgen.model.findings import Finding, errors_in
 from envgen.model.packages import Extra
 from envgen.model.stack import Choice, Stack
 from envgen.model.versions import minor, short, starts_with
-from envgen.resolve import candidates, extras, own_packages, toolkits
+from envgen.resolve import candidates, extras, own_packages, patches, toolkits
 from envgen.resolve.request import Request
 from envgen.resolve.shortages import PYTHON, Shortages
 from envgen.resolve.tested import untested_extras
@@ -30,15 +31,17 @@ class Resolver:
     """One request, worked out once. `learned` is what a lock has found: the extras' dependencies, and shortages."""
 
     def __init__(self, matrix: Matrix, request: Request, learned: Sequence[Extra] = ()) -> None:
-        self.matrix = matrix
-        self.request = replace(request, platform=request.platform or matrix.defaults.platform)
+        self.matrix = matrix = patches.with_patches(matrix, request, learned)
+        platform = request.platform or platform_implied_by(matrix, request.gpus) or matrix.defaults.platform
+        self.request = replace(request, platform=platform)
         self.learned = tuple(learned)
         self.target = self.request.target(matrix)
         self.shortages = Shortages.among(learned)
         packages = list(extras_of(request))
         self._last_pythons: list[Version] = []  # The newest that each of some packages runs on.
+        self._patches = patches.records_among(learned)
         for extra in learned:
-            if extra in self.shortages.specs or extra.brought_by == FOR_A_LIMIT:
+            if extra in self.shortages.specs or extra in self._patches or extra.brought_by == FOR_A_LIMIT:
                 continue
             if extra.name == PYTHON:
                 self._last_pythons.append(Version(extra.specifier.removeprefix("<=")))
@@ -55,7 +58,7 @@ class Resolver:
         """A resolver for a changed request."""
         if request == self.request:
             return self
-        other = Resolver(self.matrix, request, self.learned if extras_of(request) else ())
+        other = Resolver(self.matrix, request, self.learned if extras_of(request) else self._patches)
         # The search for hints tries hundreds of requests, and most ask the same of the same builds.
         if other._basis_of_verdicts == self._basis_of_verdicts:
             other._verdicts = self._verdicts

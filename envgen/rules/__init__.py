@@ -15,6 +15,7 @@ Rule = Callable[[Matrix, Stack, Target], Iterator[Finding]]
 
 # In the order of their causes: the finding that explains the others comes first.
 RULES: tuple[Rule, ...] = (
+    system.platform_has_the_card,
     system.platform_has_build,
     card.build_has_gpu_code,
     card.card_is_still_supported,
@@ -24,6 +25,7 @@ RULES: tuple[Rule, ...] = (
     cuda.cuda_has_the_libraries,
     cuda.cudnn_is_accepted,
     cuda.packages_are_for_this_cuda,
+    cuda.companions_are_for_this_cuda,
     driver.driver_is_new_enough,
     driver.driver_knows_the_card,
     system.glibc_is_new_enough,

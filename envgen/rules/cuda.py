@@ -1,5 +1,6 @@
 """Rules on whether the builds can use the one CUDA and cuDNN of their environment."""
 
+import re
 from collections.abc import Iterator
 from itertools import permutations
 
@@ -91,3 +92,33 @@ def packages_are_for_this_cuda(matrix: Matrix, stack: Stack, target: Target) -> 
         driver = matrix.minimum_driver(Version(str(major)), matrix.driver_platform(target))
         message += f", and on driver {driver} or later." if driver else "."
         yield Finding(StackCode.CUDA_VERSION_MISMATCH, "warning", message, about=(name,))
+
+
+def companions_are_for_this_cuda(matrix: Matrix, stack: Stack, target: Target) -> Iterator[Finding]:
+    """torchvision and torchaudio refuse to load beside a PyTorch for another CUDA."""
+    for build, gpu in stack.gpu_builds():
+        facts = matrix.frameworks[build.framework]
+        for name in facts.bundled:
+            pin = re.fullmatch(r"==(\d[\d.]*)(?:\+cu(\d+)(\d))?", stack.packages.get(name, ""))
+            if not pin or build.source == Source.CONDA:
+                continue
+            version, cuda = Version(pin[1]), None
+            if pin[2]:
+                cuda = Version(f"{pin[2]}.{pin[3]}")
+            elif stack.installed or name in build.excludes:  # Otherwise an index may still supply a labelled one.
+                cuda = _cuda_on_pypi(matrix, build, name, version, target)
+            parts = 2 if version < facts.same_cuda_minor.get(name, version) else 1
+            if cuda and cuda.release[:parts] != gpu.cuda.release[:parts]:
+                message = (
+                    f"{name} {version} is built for CUDA {cuda}, and {build} for {gpu.cuda}. It cannot be imported."
+                )
+                fix = f"Install {facts.name} and {name} with one command, from one index."
+                yield Finding(StackCode.COMPANION_MISMATCH, "error", message, fix, about=(name, build.framework))
+
+
+def _cuda_on_pypi(matrix: Matrix, build: Build, name: str, version: Version, target: Target) -> Version | None:
+    """That of the first build which came with this release of the companion. None where PyPI's has no GPU code."""
+    for wheel in reversed(matrix.gpu_wheels(build.framework)):
+        if wheel.gpu and wheel.bundled.get(name) == str(version) and target.platform_name in wheel.pythons:
+            return wheel.gpu.cuda
+    return None

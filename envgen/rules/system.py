@@ -4,12 +4,23 @@ from collections.abc import Iterator
 
 from envgen.facts.matrix import Matrix
 from envgen.model.build import Build, Supplier
-from envgen.model.codes import StackCode
+from envgen.model.codes import MachineCode, StackCode
 from envgen.model.findings import Finding
 from envgen.model.platform import Platform
 from envgen.model.stack import Stack, Target
 from envgen.model.text import listed
 from envgen.model.versions import minor
+
+
+def platform_has_the_card(matrix: Matrix, stack: Stack, target: Target) -> Iterator[Finding]:
+    arm = matrix.arm
+    for capability in target.capabilities:
+        if capability in arm.capabilities and target.platform_name not in (None, arm.platform):
+            message = (
+                f"Cards of compute capability {capability} exist only on {arm.platform}, not on {target.platform}."
+            )
+            yield Finding(MachineCode.UNSUPPORTED_PLATFORM, "error", message, f"Use --platform {arm.platform}.")
+            return
 
 
 def platform_has_build(matrix: Matrix, stack: Stack, target: Target) -> Iterator[Finding]:
@@ -20,14 +31,24 @@ def platform_has_build(matrix: Matrix, stack: Stack, target: Target) -> Iterator
         if build.gpu and platform.wsl_guest in build.pythons:
             message = _only_under_wsl(matrix, build, platform)
             yield Finding(StackCode.WINDOWS_NATIVE_CPU_ONLY, "error", message, about=(build.framework,))
+        elif build.gpu and platform.has_cuda and not _gpu_builds_on(matrix, build, platform):
+            message = (
+                f"{build.title} has no build with GPU code for {platform}, on PyPI or on {matrix.defaults.channel}. "
+                f"NVIDIA's own container of {build.title} has one."
+            )
+            yield Finding(StackCode.NO_WHEEL_FOR_PLATFORM, "error", message, about=(build.framework,))
         else:
             message = f"{build} has no such build for {platform}, only for {listed(build.pythons)}."
             yield Finding(StackCode.NO_WHEEL_FOR_PLATFORM, "error", message, about=(build.framework,))
 
 
+def _gpu_builds_on(matrix: Matrix, build: Build, platform: Platform) -> list[Build]:
+    return [other for other in matrix.builds(build.framework) if other.gpu and platform.name in other.pythons]
+
+
 def _only_under_wsl(matrix: Matrix, build: Build, platform: Platform) -> str:
     in_wsl = f"the GPU inside WSL2, which is the platform {platform.wsl_guest}."
-    native = [other for other in matrix.builds(build.framework) if other.gpu and platform.name in other.pythons]
+    native = _gpu_builds_on(matrix, build, platform)
     if native and native[0].version < build.version:
         return (
             f"{build} has no GPU support on native Windows, where it ends with {native[0].version}. "

@@ -1,6 +1,7 @@
 """Which builds of a framework pip may take for a listing."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 from packaging.version import Version
@@ -15,11 +16,12 @@ from envgen.diagnose.check.requested import (
     packaging_of,
 )
 from envgen.facts.matrix import Matrix
-from envgen.model.build import Build, Source, Supplier
+from envgen.model.build import Build, GpuCode, Source, Supplier
 from envgen.model.codes import CheckCode, LogCode, RequestCode
 from envgen.model.platform import Platform
 from envgen.model.stack import Target
 from envgen.model.versions import minor
+from envgen.resolve.candidates import label_of_build
 from envgen.sources.listing import Address, Entry, Listing
 
 _LABEL_IN_ADDRESS = re.compile(r"/(cu\d{2,3}|cpu|rocm[\d.]+)(?=/|$)")
@@ -47,6 +49,9 @@ class _PipSearch:
         if self.entry.url and not self.pin:
             message = f"{self.entry.name} comes from an address, and envgen cannot tell which build is behind it."
             requested.report(LogCode.UNDETERMINED, "warning", message)
+        elif self.entry.name in self.matrix.foreign.uninspected:
+            message = f"envgen could not inspect {self.entry.name}, so it cannot tell which cards that runs on."
+            requested.report(LogCode.UNDETERMINED, "warning", message, "After you install it, run: envgen verify")
         elif not self._takes_the_stub():
             self._look_for_its_index()
             requested.builds = [self._with_cuda_extra(build) for build in self._admitted()]
@@ -127,11 +132,19 @@ class _PipSearch:
         """One build of each release, the newest first. Releases that the platform lacks come last."""
         labels = self._labels()
         releases: dict[Version, list[Build]] = {}
-        for build in self.wheels:
+        for build in [*self.wheels, *self._labelled_twins(labels)]:
             if build.local in labels and self.entry.admits(Version(build.full_version)) and self._is_meant(build):
                 releases.setdefault(build.version, []).append(build)
         chosen = [self._for_the_platform(builds, labels) for builds in releases.values()]
         return sorted(chosen, key=lambda build: not self._is_offered(build))
+
+    def _labelled_twins(self, labels: list[str]) -> Iterator[Build]:
+        """A framework's index also has each of PyPI's builds, under the label of its CUDA."""
+        if not self.facts.index or self.platform.macos:
+            return
+        for build in self.wheels:
+            if build.source == Source.PYPI and label_of_build(build) in labels:
+                yield replace(build, local=label_of_build(build))
 
     def _is_meant(self, build: Build) -> bool:
         if self.has_plugins:
@@ -154,6 +167,11 @@ class _PipSearch:
             return self.platform.name not in build.pythons, labels.index(build.local), not build.gpu, cuda
 
         best = min(builds, key=preference)
+        if best.local and self.platform.has_cuda and self.platform.name not in best.pythons:
+            # The matrix has only the builds that `make` uses, and the index has more.
+            if self.label:
+                self.requested.report_unknown_release()
+            return replace(best, pythons={self.platform.name: best.pythons_on(None)}, gpu=self._on_this_platform(best))
         if best.gpu or self.target.cpu_only or not self.platform.wsl_guest:
             return best
         # Where no build of the release uses a card on Windows, the rules explain that by the one for WSL2.
@@ -161,6 +179,13 @@ class _PipSearch:
         if any(self.platform.name in build.pythons for build in same_release):
             return best
         return next((build for build in builds if build.gpu), best)
+
+    def _on_this_platform(self, build: Build) -> GpuCode | None:
+        """Builds for Arm have code for other cards."""
+        twins = [one.gpu for one in self.wheels if one.gpu and self.platform.name in one.pythons]
+        if build.gpu and self.platform.cuda_like and twins[0].cuda.major == build.gpu.cuda.major:
+            return replace(build.gpu, sass=twins[0].sass)
+        return build.gpu
 
     def _is_offered(self, build: Build) -> bool:
         return self.platform.name in build.pythons or self.platform.wsl_guest in build.pythons

@@ -104,7 +104,7 @@ class Examiner:
 
 def stack_of(matrix: Matrix, environment: Environment, examined: list[Examined], *, allow_jit: bool) -> Stack:
     """What was seen of the software, for the rules."""
-    packages = {name: f"=={one.version.public}" for name, one in environment.by_name.items() if one.version}
+    packages = {name: f"=={one.version}" for name, one in environment.by_name.items() if one.version}
     return Stack(
         builds=tuple(one.build for one in examined if one.build),
         python=environment.python,

@@ -16,6 +16,7 @@ from tests.tools.matrix.reading import CONTESTED, Reading, ReleaseReading, capab
 DISTRIBUTIONS = ("jax",)
 SHARED = ("numpy", "ml-dtypes")  # Other frameworks put upper limits on these.
 OLDEST_CARD = Version("5.2")  # By JAX's installation guide, although the plugin holds code for 5.0.
+FIRST_ON_ARM = Version("0.5")  # Only some earlier releases have a plugin for it.
 FATBIN = bytes.fromhex("50ed55ba01001000")  # Begins each bundle of kernels: a magic number, version 1, 16 bytes long.
 PTX, SASS = 1, 2
 
@@ -36,7 +37,7 @@ def read(index: Index, version: Version) -> ReleaseReading:
             builds.append(Reading(distribution="jax", platform=platform, has_gpu=False, extra=cpu_extra, facts=facts))
         for extra, required in by_extra.items():
             wheels = _newest_wheels(index, required.get(f"jax-{extra}-plugin"), platform)
-            if wheels and platform.has_cuda:
+            if wheels and platform.has_cuda and (not platform.cuda_like or version >= FIRST_ON_ARM):
                 builds.append(_gpu_build(index, extra, required, wheels))
     return ReleaseReading(version=version, date=wheel.date, bounds=bounds, builds=builds)
 

@@ -45,7 +45,7 @@ def _installable(index: Index, wheels: list[Wheel]) -> list[Wheel]:
 
 def _gpu_build(index: Index, distribution: str, version: Version, platform: Platform) -> Reading | None:
     wheels = index.wheels(distribution, version, platform)
-    if not (wheels and platform.has_cuda):
+    if not (wheels and platform.has_cuda) or platform.cuda_like:
         return None
     with index.open(wheels[-1]) as archive:
         build_info = member(archive, "python/platform/build_info.py").decode()

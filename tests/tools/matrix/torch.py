@@ -22,8 +22,6 @@ def read(index: Index, version: Version) -> ReleaseReading:
         if not wheels:
             continue
         gpu = {} if platform.macos else _gpu_facts(index, wheels[-1])
-        if gpu and not platform.has_cuda:
-            continue  # envgen serves no cards there, and a machine without one has no use for NVIDIA's wheels.
         facts = named_facts(wheels) | gpu
         facts["without"] = [name for name, own in companions.items() if own and not index.wheels(name, own, platform)]
         builds.append(Reading(distribution="torch", platform=platform, has_gpu=bool(gpu), facts=facts))
@@ -45,8 +43,6 @@ def _gpu_facts(index: Index, wheel: Wheel) -> dict[str, Any]:
         if not cuda:
             return {}
         facts: dict[str, Any] = {"supplier": "itself", "cuda": Version(cuda[1].decode())}
-        if not wheel.platform.has_cuda:
-            return facts
         required = requirements(archive, wheel)
         library = member(archive, "lib/libtorch_python.so")
     if cudnn := oldest_series(required, "nvidia-cudnn"):
