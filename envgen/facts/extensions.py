@@ -50,6 +50,7 @@ class ExtensionFacts:
     nvcc_package: str
     gcc_package: str
     header_packages: tuple[str, ...]
+    at_run_time: tuple[str, ...]
     setuptools: dict[str, str]
     compilers: dict[Version, Compilers]
     build_tools: dict[int, str]

@@ -38,14 +38,16 @@ class Bundle:
             self._place_of(package)  # It raises for what cannot be bundled.
         locked = {pip_name(package.name) for package in packages}
         findings = []
+        compiled = header.toolchain.packages if header.toolchain else ()  # The lock has the tools for these.
         for own in header.request.own_packages:
-            findings += lacking_tools(str(own), header.directory_of(own, self.folder), locked)
+            if not (header.toolchain and own.kernels):
+                findings += lacking_tools(str(own), header.directory_of(own, self.folder), locked)
         sources = [package for package in packages if package.is_checkout or package.is_source]
         waiting = f"waiting for another envgen that writes to {self.path}"
         with only_run_on(self.path, lambda: progress.say(waiting), shared=True):
             self._add(sources, progress)  # These are small, and the only ones that may yet be refused.
             for package in sources:
-                if (file := self.checked_file(package)).suffix != ".whl":
+                if (file := self.checked_file(package)).suffix != ".whl" and package.name not in compiled:
                     findings += lacking_tools(package.name, file, locked)
             self._add([package for package in packages if package not in sources], progress)
             names = (header.wheel.file, ENVIRONMENT, LOCK)

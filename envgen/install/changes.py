@@ -1,16 +1,19 @@
 """Carries out a comparison. All that can be fetched is fetched before the prefix is touched."""
 
+import contextlib
 import json
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from envgen.host.writing import replace_files
 from envgen.install import pip_half, replacing, state
 from envgen.install.bundle import Bundle
 from envgen.install.cache import PackageCache
-from envgen.install.comparison import Comparison, name_of, pip_record
+from envgen.install.comparison import Comparison, comparison_with_nothing, name_of, pip_record
 from envgen.install.inventory import Inventory, PipPackage, conda_packages
 from envgen.install.own_copies import make_own_copies, status_of
 from envgen.install.own_index import from_any_index
@@ -21,6 +24,9 @@ from envgen.lock.lockfile import Locked
 from envgen.model.codes import InstallCode
 from envgen.model.findings import EnvgenError, Finding
 from envgen.model.text import listed
+
+if TYPE_CHECKING:
+    from envgen.install.building import Builder
 
 
 class Changes:
@@ -37,6 +43,8 @@ class Changes:
         self._python_moves = bool(old_python and _series(old_python.version) != _series(self._python))
         self._conda = wanted.conda if self._python_moves else comparison.to_install(wanted.conda)
         self._pip = wanted.pip if self._python_moves else comparison.to_install(wanted.pip)
+        due = {*map(name_of, self._pip), *self._editables()}
+        self._extensions = [extension for extension in wanted.extensions if extension.name in due]
 
     @property
     def packages(self) -> list[Locked]:
@@ -50,6 +58,7 @@ class Changes:
             with self._progress.doing("checking the bundle"):
                 archives = {package.name: self._bundle.checked_file(package) for package in self._conda}
                 self._pip = [self._bundle.local(package) for package in self._pip]
+        self._require_compilers()
         lacking = [package for package in self._conda if not self._cache.holds(package)]
         # With nothing to wait for and nothing to lose, uv may as well download when it installs.
         changes_more = self._conda or not self._comparison.only_adds
@@ -69,6 +78,48 @@ class Changes:
             self._pip = from_any_index(lambda pip: self._prefetch(pip, attend), self._pip)
             self._workers.wait(attend)
 
+    @cached_property
+    def _builder(self) -> "Builder":
+        from envgen.install.building import Builder
+
+        return Builder(self._wanted, {package.name: package for package in self._pip}, self._progress)
+
+    def _require_compilers(self) -> None:
+        """Before gigabytes are downloaded."""
+        if self._extensions and self._builder.lacking(self._extensions):
+            for error in self._missing_tools():
+                raise EnvgenError(error.code, error.message, error.fix)
+
+    def _missing_tools(self) -> list[Finding]:
+        if not (toolchain := self._wanted.header.toolchain):
+            return []
+        from envgen.install.build_failures import missing_tools
+
+        return list(missing_tools(toolchain))
+
+    def build_ahead(self, prefix: Path) -> None:
+        """For an environment that is changed in place, so that a build which fails leaves it as it was.
+
+        Where the packages are to change too, the builds run in a temporary environment that has the new ones.
+        """
+        lacking = self._builder.lacking(self._extensions) if self._extensions else []
+        if not lacking:
+            return
+        with contextlib.ExitStack() as stack:
+            if self._conda or self._not_compiled(self._pip):
+                self._progress.say("making a temporary environment to compile in")
+                prefix = stack.enter_context(replacing.temporary_beside(prefix))
+                whole = Changes(
+                    comparison_with_nothing(prefix, self._wanted), self._wanted, self._bundle, self._progress
+                )
+                whole.fetch()
+                whole._change_packages(prefix, is_temporary=True)
+            for extension in lacking:
+                self._builder.build(extension, prefix)
+
+    def _not_compiled(self, packages: list[Locked]) -> list[Locked]:
+        return [package for package in packages if name_of(package) not in self._wanted.built]
+
     def _prefetch(self, packages: list[Locked], attend: Callable[[], None]) -> None:
         scratch = self._cache.scratch_for(self._comparison.prefix)
         pip_half.prefetch(packages, self._python, scratch, self._progress, attend)
@@ -84,21 +135,30 @@ class Changes:
 
     def apply(self, prefix: Path) -> list[Finding]:
         """Leaves the prefix marked as unfinished, for the caller has the last word."""
+        findings = self._change_packages(prefix)
+        for extension in self._extensions:
+            findings += self._builder.install(extension, prefix)
+        for directory in self._editables():
+            if directory not in self._wanted.built:
+                self._progress.say(f"installing {directory} as an editable package")
+                pip_half.install_editable(prefix, directory, self._progress, offline=bool(self._bundle))
+        self._set_variables(prefix)
+        # Nothing had to be compiled now, but the program may compile as it runs.
+        findings += [replace(error, severity="warning") for error in self._missing_tools()]
+        return findings + self._overwriters() + self._left_by_the_old_python()
+
+    def _change_packages(self, prefix: Path, *, is_temporary: bool = False) -> list[Finding]:
         inventory = Inventory(prefix)
         conda_out, pip_out = self._comparison.to_remove("conda"), self._comparison.to_remove("pip")
         if self._python_moves:
             pip_out |= self._comparison.before.pip.keys()
         self._mark_unfinished(prefix, conda_out, pip_out)
         pip_half.uninstall(inventory, self._to_uninstall(inventory, pip_out))
-        findings = self._change_conda(inventory, conda_out)
+        findings = self._change_conda(inventory, conda_out, is_temporary)
         if self._pip:
             self._progress.say(f"installing {len(self._pip)} pip packages with uv")
-        from_any_index(lambda pip: self._install_pip(prefix, pip), self._pip)
-        for directory in self._editables():
-            self._progress.say(f"installing {directory} as an editable package")
-            pip_half.install_editable(prefix, directory, self._progress, offline=bool(self._bundle))
-        self._set_variables(prefix)
-        return findings + self._overwriters() + self._left_by_the_old_python()
+        from_any_index(lambda pip: self._install_pip(prefix, pip), self._not_compiled(self._pip))
+        return findings
 
     def _to_uninstall(self, inventory: Inventory, pip_out: set[str]) -> list[PipPackage]:
         """Also the old versions of the wheels that come. If uv were stopped in removing one, its files would stay."""
@@ -118,7 +178,7 @@ class Changes:
         pip = {*earlier.pip, *pip_out, *map(name_of, self._pip)}
         state.write(prefix, replace(earlier, conda=sorted(conda), pip=sorted(pip)))
 
-    def _change_conda(self, inventory: Inventory, conda_out: set[str]) -> list[Finding]:
+    def _change_conda(self, inventory: Inventory, conda_out: set[str], is_temporary: bool) -> list[Finding]:
         if not self._conda and not conda_out:
             return []
         from envgen.install import conda_half  # It brings rattler, which a change of pip's packages has no use for.
@@ -132,7 +192,8 @@ class Changes:
         with self._progress.doing("copying the conda packages"):
             self._copy_conda_files(inventory.prefix)
         conda_half.write_history(inventory.prefix, removed, self._conda, self._wanted.conda_specs)
-        conda_half.register(inventory.prefix)
+        if not is_temporary:
+            conda_half.register(inventory.prefix)
         return conda_half.run_post_link_scripts(inventory.prefix, self._conda, self._progress)
 
     def _copy_conda_files(self, prefix: Path) -> None:
@@ -197,6 +258,7 @@ def record_installed(inventory: Inventory, wanted: Wanted) -> None:
         conda=conda,
         pip=pip,
         editables=wanted.editables,
+        built=wanted.built,
         variables=wanted.variables,
         absent=inventory.missing(files),
         is_checked=True,

@@ -81,6 +81,17 @@ def build(package: Locked, directory: Path, progress: Progress) -> None:
         replace_files(directory, {built[0].name: built[0].read_bytes(), CHECKSUM: checksum.encode()})
 
 
+def fetch(package: Locked, tree: Path) -> Path:
+    """Checks it out there, and returns the package's directory."""
+    if not shutil.which("git"):
+        raise EnvgenError(InstallCode.NOT_DOWNLOADABLE, f"{package.name} comes from git, and git is not on PATH.")
+    source = _source_of(package)
+    with uv_access([expanded(package.url)]) as access:
+        access.require_git_servers()
+        _check_out(package, source, tree, access.variables)
+    return tree / source.subdirectory
+
+
 def _check_out(package: Locked, source: _Source, tree: Path, base: dict[str, str]) -> None:
     """With the tags, which a version may be worked out from."""
     tree.mkdir()

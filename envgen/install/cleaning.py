@@ -28,6 +28,7 @@ _DIGEST = r"[0-9a-f]{8,64}"
 _CACHE_ENTRIES = {
     "pkgs": rf"(wheels-)?{_DIGEST}(-new)?",
     "w": _DIGEST,
+    "builds": rf"{_DIGEST}(-new|\.log)?",
     "stamps": _DIGEST,
     "checked": _DIGEST,
     "imported": _DIGEST,

@@ -14,6 +14,7 @@ from envgen.lock.lockfile import Locked
 
 # Unrelated packages share a stray tests/__init__.py. One that shares this many files has taken another's place.
 OVERWRITTEN_FILES = 10
+_BUILD_AGAIN = "its CUDA sources, PyTorch, the compiler or the card has changed"
 
 Kind = Literal["missing", "changed", "damaged", "unwanted", "overwrites"]
 
@@ -168,6 +169,8 @@ class _Comparer:
         if not self._is_that_file(package, locked):
             why = "another build" if package.version == locked.version else ""
             self._add("changed", package, locked, why)
+        elif self._needs_building(package.name):
+            self._add("changed", package, locked, _BUILD_AGAIN)
         elif self._goes_with_condas(package):
             self._add("changed", package, locked, "it now comes from pip, and not from conda")
         elif len(present) > 1:
@@ -179,6 +182,9 @@ class _Comparer:
         elif lost := self._lost_files(package):
             more = f" and {len(lost) - 1} more of its files are" if len(lost) > 1 else " is"
             self._add("damaged", package, locked, f"{lost[0]}{more} missing")
+
+    def _needs_building(self, name: str) -> bool:
+        return self.wanted.built.get(name) != self.before.built.get(name)
 
     def _goes_with_condas(self, package: Package) -> bool:
         """What looks like the locked pip package may be a conda package of the same version, which is leaving."""
@@ -217,6 +223,13 @@ class _Comparer:
             elif self.before.editables.get(directory) != self.wanted.editables[directory]:
                 why = "its metadata has changed"
                 self.differences.append(Difference(kind="changed", manager="editable", name=directory, why=why))
+            elif self._needs_building(directory):
+                self.differences.append(
+                    Difference(kind="changed", manager="editable", name=directory, why=_BUILD_AGAIN)
+                )
+            elif directory in self.wanted.built and (lost := self.inventory.missing(package.files)):
+                why = f"{lost[0]} is missing"
+                self.differences.append(Difference(kind="damaged", manager="editable", name=directory, why=why))
         return found
 
     def _compare_variables(self) -> None:

@@ -139,6 +139,8 @@ class Environment:
             if not afresh:
                 guards.enter_context(replacing.taking_up(self.prefix, self.tell))
             changes.fetch()
+            if not afresh and not (comparison.unfinished and comparison.unfinished.is_new):
+                changes.build_ahead(self.prefix)
             if replaces_files:
                 self._require_closed()  # A download takes long enough to open a notebook.
             kernels.before_a_change(self.prefix)

@@ -15,6 +15,7 @@ from envgen.host.process import Child, last_words, python_of, started
 from envgen.host.uv import uv_access
 from envgen.install import replacing, wheel_cache
 from envgen.install.activation import activated
+from envgen.install.download import digest_of
 from envgen.install.inventory import Inventory, PipPackage, pip_name
 from envgen.install.launchers import replace_uv_launchers
 from envgen.install.long_paths import long_path, remove_tree
@@ -140,6 +141,24 @@ def install_editable(prefix: Path, directory: str, progress: Progress, *, offlin
     inventory = Inventory(prefix)
     if package := inventory.editable_at(directory):
         replace_uv_launchers(inventory, [package.name])
+
+
+def install_built(prefix: Path, wheel: Path, source: Path | Locked | None, progress: Progress) -> None:
+    """A wheel that envgen has compiled. Its record names the directory or the locked file that it was made from."""
+    name, version = wheel.name.split("-")[:2]
+    package = Locked(manager="pip", name=pip_name(name), version=version, url=wheel.as_uri(), sha256=digest_of(wheel))
+    _clear_half_installed(prefix, {package.name})
+    _install_wheels(prefix, [package], ["--no-cache", "--link-mode", "copy"], progress, offline=True)
+    inventory = Inventory(prefix)
+    origin: dict[str, object] = {"url": package.url, "archive_info": {}}
+    if isinstance(source, Path):
+        origin = {"url": source.as_uri(), "dir_info": {"editable": True}}
+    elif source:
+        origin["url"] = source.url
+    for installed in inventory.pip:
+        if installed.name == package.name:
+            installed.record.with_name("direct_url.json").write_text(json.dumps(origin), encoding="utf-8")
+    replace_uv_launchers(inventory, [package.name])
 
 
 def _repair_and_copy(

@@ -75,6 +75,16 @@ def taking_up(prefix: Path, tell: Callable[[Finding], None]) -> Iterator[None]:
         raise
 
 
+@contextlib.contextmanager
+def temporary_beside(prefix: Path) -> Iterator[Path]:
+    """A place for an environment that is thrown away. After a kill, the next install that ends removes it."""
+    place = _beside(prefix, "trash")
+    try:
+        yield place
+    finally:
+        remove_tree(place)
+
+
 def _give_up_on(prefix: Path, old: Path, tell: Callable[[Finding], None]) -> None:
     """The user may have worked in the unfinished environment since the kill."""
     if not Inventory(prefix).unowned():

@@ -27,6 +27,7 @@ class Installed:
     conda: dict[str, dict[str, str]] = field(default_factory=dict)
     pip: dict[str, dict[str, str]] = field(default_factory=dict)
     editables: dict[str, str] = field(default_factory=dict)  # Directories, and digests of their metadata.
+    built: dict[str, str] = field(default_factory=dict)  # The key of each CUDA extension that was compiled.
     variables: dict[str, str] = field(default_factory=dict)
     absent: list[str] = field(default_factory=list)  # Files that packages list, but that were not there even then.
     # Whether pip's files were checked before they were noted as absent. If not, a damaged cache may be the cause.

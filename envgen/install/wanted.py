@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from envgen.install.extensions import Extension, extensions_of
 from envgen.lock.lockfile import MAIN, Locked, load_yaml
 from envgen.model import wheel
 from envgen.model.codes import InstallCode, ProjectCode
@@ -24,6 +25,7 @@ class Wanted:
     packages: Sequence[Locked]
     groups: Sequence[str] = ()
     editables: dict[str, str] = field(default_factory=dict)  # Directories, and digests of their metadata.
+    extensions: Sequence[Extension] = ()  # Those of the packages and the editables whose CUDA code is compiled.
     variables: dict[str, str] = field(default_factory=dict)
     conda_specs: Sequence[str] = ()  # As environment.yml asks for them.
     sources: Sequence[Path] = ()  # The files that all this was read from.
@@ -39,6 +41,11 @@ class Wanted:
     @property
     def pip(self) -> list[Locked]:
         return [package for package in self.packages if package.manager == "pip"]
+
+    @property
+    def built(self) -> dict[str, str]:
+        """The key of each extension, by its name in a comparison."""
+        return {extension.name: extension.key for extension in self.extensions}
 
     @property
     def group_options(self) -> list[str]:
@@ -71,13 +78,18 @@ def wanted_from(folder: Folder, header: Header, groups: Sequence[str]) -> Wanted
     ]
     sources = [folder.path.resolve() / name for name in (ENVIRONMENT, LOCK, header.wheel.file)]
     sources += [directory / name for directory in directories for name in PACKAGE_FILES]
+    editables = {str(directory): _metadata_digest(directory, folder) for directory in directories}
+    extensions = extensions_of(folder, header, packages, chosen)
+    for extension in extensions:
+        sources += [*extension.files, *{file.parent for file in extension.files}]
     project = str(header.base_of(folder.path))
     return Wanted(
         folder=folder.path.resolve(),
         header=header,
         packages=[*packages, runtime],
         groups=sorted(chosen - {MAIN}),
-        editables={str(directory): _metadata_digest(directory, folder) for directory in directories},
+        editables=editables,
+        extensions=extensions,
         variables={name: value.replace(PROJECT_DIRECTORY, project) for name, value in header.request.variables},
         conda_specs=[spec for spec in load_yaml(folder.environment or "")["dependencies"] if isinstance(spec, str)],
         sources=sources,

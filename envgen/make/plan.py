@@ -19,12 +19,12 @@ from envgen.model import seal
 from envgen.model.findings import EnvgenError, Finding
 from envgen.model.packages import Extra, Lines
 from envgen.model.stack import Choice, Target
-from envgen.model.text import listed
+from envgen.model.text import listed, stored_command_line
 from envgen.model.versions import Driver, short, sm_name
 from envgen.model.wheel import Wheel
 from envgen.project.editables import with_own_packages
 from envgen.project.folder import Output
-from envgen.project.header import Header, Origin, StackRecord, WheelRecord
+from envgen.project.header import Header, Origin, StackRecord, ToolchainRecord, WheelRecord
 from envgen.project.naming import environment_name
 from envgen.project.team_templates import Templates
 from envgen.project.templating import render
@@ -134,7 +134,7 @@ def plan_folder(order: Order) -> Plan:
     architecture = matrix.architecture_of[target.capabilities[0]] if target.capabilities else None
 
     contents = contents_of(resolver, choice)
-    wheel = runtime_wheel(matrix, request, choice, contents.pins)
+    wheel = runtime_wheel(matrix, request, choice, contents.pins, contents.toolchain)
     glibc = target.glibc or matrix.defaults.glibc
     name = _folder_name(resolver, choice, architecture.name if architecture else CPU)
     header = Header(
@@ -148,6 +148,7 @@ def plan_folder(order: Order) -> Plan:
         inferred=order.inferred,
         capabilities=_served(resolver, choice, architecture),
         stack=StackRecord.of(choice, architecture.name if architecture else CPU),
+        toolchain=_toolchain_record(contents),
         wheel=WheelRecord(file=wheel.file, sha256=wheel.sha256),
         inputs=_lock_inputs(request, contents, glibc, wheel),
     )
@@ -166,6 +167,7 @@ def plan_folder(order: Order) -> Plan:
         channels=contents.channels,
         pip_options=_pip_options(header, contents),
         editables=_editable_lines(header),
+        builds=_build_commands(header),
         wheel=wheel.file,
         architecture=architecture,
         capabilities=header.capabilities,
@@ -201,6 +203,12 @@ def _resolved(order: Order) -> Choice:
         refusal = error.finding
         fix = f"{refusal.fix}\nTo get the first of these from envgen.toml, {edits}."
         raise EnvgenError(refusal.code, refusal.message, fix, after=error.findings[:-1]) from None
+
+
+def _toolchain_record(contents: Contents) -> ToolchainRecord | None:
+    if not (own := contents.toolchain):
+        return None
+    return ToolchainRecord(cuda=own.cuda, locked=own.is_locked, architectures=own.architectures, packages=own.packages)
 
 
 def _edits_towards(request: Request, other: Request) -> str:
@@ -311,8 +319,15 @@ def _texts(lines: Lines) -> list[list[str]]:
 
 def _editable_lines(header: Header) -> list[str]:
     """As pip takes them in the folder. It splits such a line as a shell would."""
-    paths = [posixpath.join(header.root, package.path) for package in header.request.own_packages if not package.group]
+    plain = [package for package in header.request.own_packages if not (header.toolchain and package.kernels)]
+    paths = [posixpath.join(header.root, package.path) for package in plain if not package.group]
     return [f"-e {shlex.quote(posixpath.normpath(path))}" for path in dict.fromkeys(paths)]
+
+
+def _build_commands(header: Header) -> list[str]:
+    """For those who install with conda, whose pip would hide PyTorch from the build."""
+    own = [package for package in header.request.own_packages if header.toolchain and package.kernels]
+    return [stored_command_line(*package.build_command(package.path)) for package in own if not package.group]
 
 
 def _pip_files(order: Order, name: str, header: Header) -> dict[str, str]:

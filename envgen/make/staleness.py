@@ -54,6 +54,8 @@ def _changed_packages(folder: Folder, header: Header) -> list[str]:
     if not recorded:
         return []
     current = with_own_packages(load_matrix(), header.request, header.base_of(folder.path)).own_packages
+    if header.format < 3:  # It knew nothing of kernels, and its install leaves them to the package's own build.
+        current = tuple(package for package in current if not package.kernels)
     return list(dict.fromkeys(package.name or package.path for package in current if package not in recorded))
 
 

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from envgen.model.text import command_line
+from envgen.model.wheel import BUILDER
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,13 @@ class Editable:
     group: str = ""  # Empty for one that is always installed.
     unread: tuple[str, ...] = ()  # What its files ask for in a way that envgen cannot follow, in words.
     no_deps: bool = False  # What it requires is not read, as with pip's --no-deps.
+    # Where it has CUDA code: "editable", or "copy" if its Python code works only beside the compiled files.
+    kernels: str = ""
+    tools: tuple[str, ...] = ()  # The packages that the build of its kernels needs.
+
+    def build_command(self, directory: str) -> list[str]:
+        """What compiles and installs its kernels inside the environment, with no envgen."""
+        return ["python", "-m", BUILDER, *(["--editable"] if self.kernels == "editable" else []), directory]
 
     def __str__(self) -> str:
         return command_line("--editable-no-deps" if self.no_deps else "--editable", self.path)

@@ -9,6 +9,7 @@ from envgen.facts.matrix import Matrix
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError
 from envgen.model.packages import Editable
+from envgen.model.versions import requirement_name
 from envgen.resolve.request import Request
 from envgen.resolve.values import clean_value, directory_and_extras
 
@@ -18,7 +19,23 @@ if TYPE_CHECKING:
 
 def with_own_packages(matrix: Matrix, request: Request, base: Path) -> Request:
     """The request with `own_packages` as the files say now. `base` is the directory where its paths start."""
-    return replace(request, own_packages=tuple(_Workspace(matrix, request, base).packages()))
+    packages = _Workspace(matrix, request, base).packages()
+    return replace(request, own_packages=tuple(_with_kernels(package, request, base) for package in packages))
+
+
+def _with_kernels(package: Editable, request: Request, base: Path) -> Editable:
+    """A package with CUDA code needs PyTorch and its build tools, though its files seldom list them."""
+    from envgen.facts.extensions import extension_facts
+    from envgen.sources.extensions import extension_in, loads_by_path
+
+    extension = extension_in(base / package.path)
+    if not extension or (extension.switch and extension.switch not in dict(request.variables)):
+        return package
+    framework, requires = extension_facts().framework, package.requires
+    if framework not in map(requirement_name, requires):
+        requires += (framework,)
+    kernels = "copy" if loads_by_path(extension.directory) else "editable"
+    return replace(package, requires=requires, kernels=kernels, tools=extension.tools)
 
 
 def files_of_own_packages(matrix: Matrix, request: Request, base: Path) -> list[Path]:

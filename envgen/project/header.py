@@ -84,6 +84,19 @@ class WheelRecord:
     sha256: str
 
 
+@dataclass(frozen=True, kw_only=True)
+class ToolchainRecord:
+    """For a folder that compiles CUDA code."""
+
+    cuda: Version
+    locked: bool  # Whether nvcc is in the lock.
+    architectures: tuple[Version, ...]
+    packages: tuple[str, ...] = ()  # Those of the lock that are compiled.
+
+    def record(self) -> dict[str, object]:
+        return {**vars(self), "cuda": str(self.cuda), "architectures": list(map(str, self.architectures))}
+
+
 @table
 class Header:
     format: int = FORMAT
@@ -102,6 +115,7 @@ class Header:
     pip_files: dict[str, str] = field(default_factory=dict)
     capabilities: tuple[Version, ...] = ()
     stack: StackRecord
+    toolchain: ToolchainRecord | None = None
     wheel: WheelRecord
     inputs: str  # A digest of all that the lock depends on. The lock repeats it.
 
@@ -127,6 +141,7 @@ class Header:
             "arrivals": [asdict(extra) for extra in self.learned],
             "capabilities": list(map(str, self.capabilities)),
             "stack": self.stack.record(),
+            "toolchain": self.toolchain and self.toolchain.record(),
             "wheel": asdict(self.wheel),
         }
         return {key: value for key, value in records.items() if value}

@@ -15,6 +15,7 @@ from envgen.resolve.extras import with_extras
 from envgen.resolve.resolver import Resolver
 from envgen.resolve.tested import tested_limits
 from envgen.resolve.tested_lines import Fragile, fragile_packages, with_limits
+from envgen.resolve.toolchain import PREBUILT, Toolchain, toolchain_for
 from envgen.resolve.wishes import extras_of, pip_name_of
 from envgen.rules.constraints import broken_constraints, caps_in_force, limits_of, needs_of, rows_for
 
@@ -35,6 +36,7 @@ class Contents(Lines):
     chosen: tuple[str, ...] = ()  # The pip packages whose versions envgen chose, and not the user.
     # Whether pip, given the project's own packages, would find their frameworks there, and add no second copy.
     meets_own_packages: bool = True
+    toolchain: Toolchain | None = None
 
 
 def contents_of(resolver: Resolver, choice: Choice) -> Contents:
@@ -50,6 +52,7 @@ class _Assembly:
         self.elsewhere = [extra for extra in extras_of(self.request) if extra not in here]
         self.asked = {pip_name_of(self.matrix, extra) for extra in self.extras}
         self.own_indexes: dict[str, str] = {}
+        self.toolchain = toolchain_for(self.matrix, self.request, self.extras, choice, resolver.target)
 
     def contents(self) -> Contents:
         matrix, choice = self.matrix, self.choice
@@ -66,6 +69,7 @@ class _Assembly:
                 pip += self._wheels(build)
                 pins += [f"{name} <0a0" for name in matrix.packages.names[build.framework]]
         pip += cuda.pip
+        conda += self.toolchain.conda if self.toolchain else ()
         chosen = tuple(requirement_name(line.text) for line in pip)
 
         self._find_cpu_builds()
@@ -87,6 +91,7 @@ class _Assembly:
             pins=(*pins, *cuda.pins, *(cap.requirement for cap in caps)),
             own_indexes=self.own_indexes,
             chosen=chosen,
+            toolchain=self.toolchain,
             meets_own_packages=not self.request.editable_no_deps
             and all(self._is_met(extra, chosen) for extra in self.extras if extra.is_own),
         )
@@ -162,6 +167,8 @@ class _Assembly:
             for need in needs_of(self.matrix, build):
                 yield Line(need.requirement, need.reason)
             yield from FRAMEWORKS[build.framework].packages_for(self.matrix, build, self.request.switches)
+        if self.toolchain:
+            yield from self.toolchain.pip
 
     def _is_in_the_stack(self, extra: Extra) -> bool:
         name = pip_name_of(self.matrix, extra)
@@ -181,7 +188,10 @@ class _Assembly:
         return [extra for extra in own if not self._is_in_the_stack(extra)]
 
     def _pip_extras(self, group: str) -> Iterator[Line]:
+        prebuilt = {extra.name for extra in self.extras if extra.reason == PREBUILT and "@" in extra.text}
         for extra in self._beside_the_stack("pip", group):
+            if extra.name in prebuilt and extra.reason != PREBUILT:
+                continue  # The wheel's address takes the place of this line.
             owners = [build for build in self.choice.builds if is_companion(self.matrix, extra.name, build)]
             if owners and "@" not in extra.text:
                 yield from self._companion(extra, owners[0])

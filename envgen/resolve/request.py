@@ -51,6 +51,7 @@ class Request:
     cuda: str | None = None
     cudnn: str | None = None
     allow_jit: bool = False
+    nvcc: bool = False  # The environment gets a toolchain, even if nothing is compiled on install.
     as_of: str | None = None  # YYYY-MM-DD
     conda: tuple[str, ...] = ()
     pip: tuple[str, ...] = ()

@@ -9,9 +9,9 @@ from packaging.version import Version
 
 from envgen.diagnose.verify.context import Context
 from envgen.diagnose.verify.environment import Environment, is_library
-from envgen.diagnose.verify.fatbin import Fatbin, fatbins_in
 from envgen.diagnose.verify.results import CheckResult, not_run
 from envgen.facts.matrix import Matrix
+from envgen.install.fatbin import Fatbin, fatbins_in
 from envgen.model.codes import VerifyCode
 from envgen.model.findings import Finding, Severity, errors_in
 from envgen.model.text import listed

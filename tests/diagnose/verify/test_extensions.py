@@ -8,7 +8,7 @@ import pytest
 from packaging.version import Version
 
 from envgen.diagnose.verify.extensions import judge_package
-from envgen.diagnose.verify.fatbin import fatbins_in
+from envgen.install.fatbin import fatbins_in
 from tests.diagnose.verify.conftest import install, need_gcc, site_of
 
 
