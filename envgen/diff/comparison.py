@@ -112,9 +112,9 @@ def _warnings(matrix: Matrix, was: State, now: State) -> Iterator[Finding]:
         message = f"{now.path} now needs NVIDIA driver {new} or later. Before, {old} was enough."
         yield Finding(ProjectCode.NEEDS_MORE, "warning", message)
     if lost := [capability for capability in was.header.capabilities if capability not in now.header.capabilities]:
-        message = f"{now.path} no longer serves cards of compute capability {listed(lost)}."
+        message = f"{now.path} no longer supports cards of compute capability {listed(lost)}."
         yield Finding(ProjectCode.NEEDS_MORE, "warning", message)
     for before, after in pairs_of(matrix, was.packages or [], now.packages or []):
         if before and after and before.file == after.file and before.sha256 != after.sha256:
-            message = f"In {now.path}, {after.file} has kept its name, and has other contents."
+            message = f"In {now.path}, {after.file} has the same name as before, but different contents."
             yield Finding(ProjectCode.HASH_CHANGED, "warning", message, "Find out why before you install it.")

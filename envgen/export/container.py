@@ -90,7 +90,7 @@ def _require_reachable(layers: list[Layer]) -> None:
     for package in (package for layer in layers for package in layer.packages):
         if not package.url.removeprefix("git+").startswith(("https://", "http://")):
             message = f"A container's build cannot fetch {package.name} from {package.url}."
-            fix = "Name it by an https address. A login goes in as ${VARIABLE}, and reaches no layer."
+            fix = "Name it by an https address. A login goes in as ${VARIABLE}, and is not saved in the image."
             raise EnvgenError(ProjectCode.NOT_EXPORTABLE, message, fix)
 
 
@@ -103,8 +103,8 @@ def _context(subject: Subject, editables: list[Path]) -> Path:
 def _within(context: Path, path: Path) -> str:
     way = path.resolve().relative_to(context).as_posix()
     if set(way) & set("\"'\\$`*?[]{}") or not way.isprintable():
-        message = f"A recipe cannot copy from {way!r}, for its builder would read a part of that name as a pattern."
-        raise EnvgenError(ProjectCode.NOT_EXPORTABLE, message, "Give the directory a plainer name.")
+        message = f"A recipe cannot copy from {way!r}, because its builder would read a part of that name as a pattern."
+        raise EnvgenError(ProjectCode.NOT_EXPORTABLE, message, "Give the directory a simpler name.")
     return way
 
 

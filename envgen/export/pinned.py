@@ -36,7 +36,7 @@ def pinned_environment(subject: Subject) -> Exported:
     )
     if not afterwards:
         return Exported(text)
-    message = "The file leaves out the project's own packages, for conda would let pip resolve them afresh."
+    message = "The file leaves out the project's own packages, because conda would let pip resolve them again."
     return Exported(text, [Finding(ProjectCode.NOT_EXPORTABLE, "note", message, f"Afterwards, run: {afterwards}")])
 
 

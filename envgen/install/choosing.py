@@ -57,7 +57,7 @@ class Chooser:
         if len(folders) == 1:
             return folders[0]
         commands = "\n".join(command_line("envgen", "install", str(folder.path)) for folder in folders)
-        message = f"Several folders in {output} could suit this machine. Name one, and later commands go on with it."
+        message = f"Several folders in {output} could suit this machine. Name one, and later commands will use it."
         raise EnvgenError(InstallCode.SEVERAL_FOLDERS, message, commands)
 
     def folder_to_sync(self, prefix: Path | None, bundle: Path | None) -> Folder:
@@ -114,5 +114,5 @@ def _told_choice(taken: Folder, folders: list[Folder]) -> Finding:
     if len(others) > 1:
         message += f" {first_of([folder.path.name for folder in others], NAMED_FOLDERS)} also suit this machine."
     switch = command_line("envgen", "sync", str(others[0].path))
-    fix = f"To use another for one command, add --name NAME. To go on with another: {switch}"
+    fix = f"To use another for one command, add --name NAME. To change to another: {switch}"
     return Finding(InstallCode.FOLDER_CHOSEN, "note", message, fix)

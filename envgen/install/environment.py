@@ -58,7 +58,7 @@ class Environment:
             raise EnvgenError(
                 InstallCode.READ_ONLY,
                 f"{self.prefix} does not match its lock, and cannot be written to from here.",
-                f"Where it can, run: {self.wanted.sync_command(self.prefix)}",
+                f"On a machine that can write there, run: {self.wanted.sync_command(self.prefix)}",
             )
         with self._our_turn():
             if comparison.is_new or comparison.unfinished or _has_changed_since(comparison):

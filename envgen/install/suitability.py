@@ -122,5 +122,5 @@ def suitable_folders(matrix: Matrix, output: Path, machine: Target) -> list[Fold
             fixes.append(found[-1].fix)
         else:  # It is for the CPU, and would run.
             lines.append(f"{folder.path.name}: {found[0].message}")
-            fixes.append(f"To use it all the same: {command_line('envgen', 'install', str(folder.path))}")
+            fixes.append(f"To use it anyway: {command_line('envgen', 'install', str(folder.path))}")
     raise EnvgenError(InstallCode.NO_FOLDER, "\n".join(lines), next(filter(None, fixes), "envgen make"))

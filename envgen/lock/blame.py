@@ -38,7 +38,7 @@ def explained(job: LockJob, conflict: Conflict, attempt: Attempt, channel_names:
         if inquiry.manager == "conda" and not inquiry.conflict_of(suspects, own):
             inquiry = replace(inquiry, manager="pip")
     if not inquiry.conflict_of(suspects, own):
-        message = f"These packages can be had together, but not at the earlier lock's versions or by date.\n{conflict}"
+        message = f"These packages fit together, but not at the earlier lock's versions or by date.\n{conflict}"
         return EnvgenError(StackCode.PACKAGE_CONFLICT, message, "Add --update, or choose another --as-of.")
     if alone := inquiry.conflict_of([], own):
         return _unserved(job, inquiry, alone)
@@ -51,16 +51,16 @@ def explained(job: LockJob, conflict: Conflict, attempt: Attempt, channel_names:
     if own:
         cause = f"{listed(extras)} cannot be installed with {job.title}. It conflicts with "
         cause += f"{listed(map(inquiry.in_words, own))}."
-        way_out = "Drop it, ask for another version of it, or choose another release of the framework."
+        way_out = "Remove it, ask for another version of it, or choose another release of the framework."
     elif python := of_wheels or inquiry.other_python(extras, []):
         cause = f"{listed(extras)} cannot be installed with the Python of {job.title}."
         way_out = f"Ask for another version of it, or try another --python: it can be had for Python {python}."
     elif len(extras) > 1:
         cause = f"{listed(extras)} cannot be installed together."
-        way_out = "Drop one of them, or loosen its version."
+        way_out = "Remove one of them, or allow more versions of it."
     else:
         cause = f"{listed(extras)} cannot be installed with {job.title} on {job.platform}."
-        way_out = "Loosen or drop the version, or try another --python."
+        way_out = "Allow more versions, or try another --python."
     way_out = inquiry.other_manager(extras) or way_out
     about = [extra.name for extra in extras]
     return EnvgenError(StackCode.PACKAGE_CONFLICT, f"{cause}\n{said}", way_out, about=about, python=of_wheels)
@@ -103,7 +103,7 @@ def _unserved(job: LockJob, inquiry: "_Inquiry", conflict: Conflict) -> EnvgenEr
         way_out = other_release
     elif _is_absent(said):
         cause += " A partial mirror is the usual cause."
-        way_out = f"Lock on a machine that reaches the whole {place}, or ask whoever keeps the mirror to add it."
+        way_out = f"Lock on a machine that reaches the whole {place}, or ask the mirror's administrator to add it."
     else:
         cause += " The versions that it has conflict with each other."
         way_out = other_release
@@ -205,7 +205,7 @@ class _Inquiry:
                 self.attempt(replace(rest, pip=[*rest.pip, requirement], wheels_only=wheels_only), "pip")
             except EnvgenError:
                 continue
-            return f"{command_line('--pip', requirement)} can be locked in the place of {extra}."
+            return f"{command_line('--pip', requirement)} can be locked instead of {extra}."
         return ""
 
     def line_of(self, name: str) -> str:

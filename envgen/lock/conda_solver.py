@@ -129,7 +129,7 @@ class CondaSolver:
         for listing in self._channels.listings(self._channel_names):
             listing.subdir.forget()
         message = f"A channel's list of packages has an entry that cannot be read: {said}"
-        return EnvgenError(LockCode.LOCK_FAILED, message, "Try again. If that fails, tell whoever keeps the channel.")
+        return EnvgenError(LockCode.LOCK_FAILED, message, "Try again. If that fails, tell the channel's maintainer.")
 
     def _channel_of(self, spec: str) -> str:
         """The channel that a spec names, if any, without the subdir that may follow it."""

@@ -48,7 +48,7 @@ def from_older_envgen(output: Output, plan: Plan, *, with_lock: bool) -> Draft |
         return None
     if known_failures(plan.order.resolver.matrix, folder):
         return None
-    message = f"{folder.path} comes from another version of envgen, and is kept. --update moves it on."
+    message = f"{folder.path} comes from another version of envgen, and is kept. --update renews it."
     return Draft(plan, folder, findings=[Finding(ProjectCode.OLDER_ENVGEN, "note", message)], is_kept=True)
 
 

@@ -140,7 +140,7 @@ def _aliases(matrix: Matrix, plan: Plan, build: Build) -> dict[str, Alias]:
 def _later(plan: Plan, solution: Solution) -> Iterator[Finding]:
     if solution.later:
         names = listed(f"{package.name} {package.version}" for package in solution.later)
-        message = f"Nothing from {plan.request.as_of} or before would do for these, so they are later: {names}."
+        message = f"Nothing from {plan.request.as_of} or before fits these, so they are newer: {names}."
         yield Finding(RequestCode.AFTER_THE_DATE, "note", message)
 
 

@@ -109,7 +109,7 @@ class Sandbox:
                 problem = f"there is no block {node.name!r}. {did_you_mean(node.name, _BLOCKS)}"
                 raise self._mistake(_TEAMS, node.lineno, problem)
             if line := _line_of_output(node):
-                raise self._mistake(_TEAMS, line, "this stands in no block, so it would be left out.")
+                raise self._mistake(_TEAMS, line, "this is outside any block, so it would be left out.")
 
     def _refuse_other_meaning(self, environment: str, text: str) -> None:
         from ruamel.yaml import YAML

@@ -40,7 +40,7 @@ def team_of(project: Project, *, with_templates: bool = True) -> Team:
         requests = fleet.by_architecture(matrix, [own.having({"own_packages": own_packages}) for own in machines])
         shared = fleet.on_the_same_releases(matrix, requests)
         if shared.is_mixed:
-            message = "No one release is native on all of these machines, so each gets its own."
+            message = "No single release has native code for all of these machines, so each gets its own."
             team.findings.append(Finding(RequestCode.MIXED_FLEET, "warning", message))
         team.findings += [_held_back(matrix, hold) for hold in fleet.holds(matrix, requests, shared)]
         for resolver in shared.resolvers:
@@ -67,7 +67,7 @@ def _held_back(matrix: Matrix, hold: fleet.Hold) -> Finding:
         f"{listed(machines)} {holds} everyone at {release.title} {short(release.version)}, the last release that fits "
         f"{there}. The other machines could have {short(hold.newer.version)}."
     )
-    fix = f'To part them, add {release.framework} = "{short(release.version)}" to {its_table} in {FILE}'
+    fix = f'To separate them, add {release.framework} = "{short(release.version)}" to {its_table} in {FILE}'
     if requests[0].text_of(release.framework) == LATEST:
         fix += "."
     else:

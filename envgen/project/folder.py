@@ -136,7 +136,7 @@ class Folder:
         unedited = [path.name for path in self.unedited_additions()]
         for name in unedited:
             if self._checksum(name) != wanted.files.get(name):
-                yield Drift(name, "stale", "is stale" if name in wanted.files else "comes from no template any more")
+                yield Drift(name, "stale", "is stale" if name in wanted.files else "no longer has a template")
         for name, checksum in wanted.files.items():
             if not (self.path / name).exists():
                 yield Drift(name, "missing", "is missing")

@@ -163,7 +163,7 @@ def _machines(matrix: Matrix, request: Request, machines: tuple[_Machine, ...], 
             if pins_of_folder.setdefault(folder_key(matrix, own), own.frameworks) != own.frameworks:
                 problem = "an earlier machine has the same architecture and platform, so they share a folder."
                 raise TableError(
-                    own_place, f"{problem} Give both the same pins, or part them with [environments.NAME]."
+                    own_place, f"{problem} Give both the same pins, or separate them with [environments.NAME]."
                 )
             by_pins.setdefault(own.frameworks, []).append(own)
     return list(by_pins.values()) or [[]]

@@ -88,7 +88,7 @@ class PackageLists:
         if not places:
             names = [name for other in self._places() for name in self._names(other)]
             message += f" {did_you_mean(spec, dict.fromkeys(names))}" if names else ""
-            fix = "A package that another one needs goes with that one. A machine's own are edited by hand."
+            fix = "A dependency is removed with the package that needs it. Edit a machine's own packages by hand."
         return EnvgenError(ProjectCode.NOT_LISTED, message, fix)
 
     def _drop(self, place: Place, indexes: list[int]) -> None:

@@ -40,7 +40,7 @@ def read_templates(directory: Path, output: Path) -> Templates:
     if not directory.is_dir():
         raise EnvgenError(ProjectCode.BAD_TEMPLATE, f"The manifest's templates, {directory}, is not a folder.")
     if output.resolve().is_relative_to(directory.resolve()):
-        message = f"The manifest's templates, {directory}, would take in the generated folders too."
+        message = f"The manifest's templates, {directory}, would include the generated folders too."
         raise EnvgenError(ProjectCode.BAD_TEMPLATE, message, "Give the templates a folder of their own.")
     sources, findings = {}, []
     for path in sorted(directory.rglob("*"), key=Path.as_posix):

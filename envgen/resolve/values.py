@@ -50,7 +50,7 @@ def refuse_tokens(request: Request) -> None:
             if without_credentials(text) != text or (key in ("indexes", "channels") and tokens_in_path(text)):
                 raise EnvgenError(
                     RequestCode.BAD_OPTION,
-                    f"{flag_of(key)}: the address seems to hold a token, which would be written to files that you "
+                    f"{flag_of(key)}: the address seems to contain a token, which would be written to files that you "
                     "commit. Put it in a variable, and name that: https://example.org/${TOKEN}/simple",
                 )
 
@@ -68,11 +68,11 @@ def clean_value(matrix: Matrix, key: str, text: str) -> str:
     text = text.strip()
     if without_login(text) != text:
         raise ValueError(
-            "the address holds a credential, which would be written to files that you commit. Leave it out and use "
+            "the address has a credential, which would be written to files that you commit. Leave it out and use "
             "~/.netrc, or name a variable: https://${USER}:${TOKEN}@example.org/private"
         )
     if _CONTROL.search(text) or not (key in _DIRECTORIES or text.isprintable()):
-        raise ValueError(f"{text!r} holds a control character.")
+        raise ValueError(f"{text!r} has a control character.")
     if key in (*PINS, "glibc"):
         return _version(key, text)
     if key == "gpus" and is_no_card(text):
@@ -82,7 +82,7 @@ def clean_value(matrix: Matrix, key: str, text: str) -> str:
     if key == "as_of":
         return _day(text)
     if key == "platform" and text not in matrix.platforms:
-        raise ValueError(f"{text!r} is not a platform that envgen serves. {did_you_mean(text, matrix.platforms)}")
+        raise ValueError(f"{text!r} is not a platform that envgen supports. {did_you_mean(text, matrix.platforms)}")
     if key == "name" and not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", text):
         raise ValueError(f"{text!r} cannot name a folder and an environment: use up to 64 letters, digits, - _ and .")
     if key == "channels" and not re.fullmatch(rf"{_ADDRESS}|\w[\w./-]*", text):
@@ -116,9 +116,9 @@ def check_variable(name: str, value: str) -> None:
     if name.upper() in _SET_BY_ACTIVATION:
         raise ValueError(f"{name} is set by activation, and a fixed value would hide the environment's own programs.")
     if _CONTROL.search(value):
-        raise ValueError(f"{value!r} holds a control character. For a backslash, write the value in 'single quotes'.")
+        raise ValueError(f"{value!r} has a control character. For a backslash, write the value in 'single quotes'.")
     if without_login(value) != value:
-        raise ValueError("the value holds a credential, which would be written to files that you commit.")
+        raise ValueError("the value has a credential, which would be written to files that you commit.")
 
 
 def directory_and_extras(editable: str) -> tuple[str, list[str]]:
@@ -132,9 +132,9 @@ def directory_and_extras(editable: str) -> tuple[str, list[str]]:
 def _editable(text: str) -> str:
     directory, extras = directory_and_extras(text)
     if "://" in directory:
-        raise ValueError(f"{text!r} is an address, and no directory. Give it as a pip package: NAME @ {text}")
+        raise ValueError(f"{text!r} is an address, not a directory. Give it as a pip package: NAME @ {text}")
     if not directory or PureWindowsPath(directory).anchor or directory.startswith("~"):
-        raise ValueError(f"{text!r} is no path from the project's directory, such as . or src/lab.")
+        raise ValueError(f"{text!r} is not a path relative to the project's directory, such as . or src/lab.")
     directory = posixpath.normpath(directory.replace("\\", "/"))
     return f"{directory}[{','.join(extras)}]" if extras else directory
 
@@ -156,8 +156,8 @@ def _day(text: str) -> str:
     # Only with the year first, because 01/02/2021 is two days.
     match = re.fullmatch(r"([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})", text)
     if not match:
-        raise ValueError(f"{text!r} is neither a day of the form YYYY-MM-DD nor `{NO_DATE}`.")
+        raise ValueError(f"{text!r} is neither a date of the form YYYY-MM-DD nor `{NO_DATE}`.")
     try:
         return date(*map(int, match.groups())).isoformat()
     except ValueError:
-        raise ValueError(f"{text!r} is not a day of the calendar.") from None
+        raise ValueError(f"{text!r} is not a valid date.") from None

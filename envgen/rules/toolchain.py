@@ -56,7 +56,7 @@ def nvcc_accepts_msvc(nvcc: Version, msvc: int) -> Iterator[Finding]:
 def nvcc_knows_the_card(matrix: Matrix, nvcc: Version, capability: Version) -> Iterator[Finding]:
     """For a build that asks for that very architecture."""
     if capability in matrix.architecture_of and nvcc < (first := matrix.first_toolkit_naming(capability)):
-        message = f"The nvcc of CUDA {short(nvcc)} cannot compile for {sm_name(capability)}. That takes CUDA {first}."
+        message = f"The nvcc of CUDA {short(nvcc)} cannot compile for {sm_name(capability)}. That needs CUDA {first}."
         fix = f"Use CUDA {first} or later, with a PyTorch that was built for it.\nOr {LET_ENVGEN_BUILD}"
         yield Finding(InstallCode.NVCC_TOO_OLD, "error", message, fix)
 

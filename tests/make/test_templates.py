@@ -143,7 +143,7 @@ def test_the_manual_lists_just_the_variables_that_there_are(envgen):
         ("a b.j2", "x", "no plain name"),
         ("sub/a.j2", "x", "has no subfolders"),
         ("environment.yml.j2", "name: x", "line 1: it must start with"),
-        ("environment.yml.j2", EXTENDS + "\n# Ours", "line 3: this stands in no block"),
+        ("environment.yml.j2", EXTENDS + "\n# Ours", "line 3: this is outside any block"),
         ("environment.yml.j2", EXTENDS + "{% block heder %}{% endblock %}", "line 2: there is no block 'heder'. Did you mean 'header'?"),
         ("environment.yml.j2", EXTENDS + "{% block footer %}  - win-64{% endblock %}", "it changes `platforms`"),
         ("environment.yml.j2", EXTENDS + "{% block footer %}variables: {A: b}{% endblock %}", "it changes `variables`"),

@@ -137,7 +137,7 @@ def test_without_a_manifest_a_new_one_takes_the_folder_over(envgen):
         ("remove --pip pandas", 1, "envgen remove pandas"),
         ("remove pandas numpy", 1, "does not list numpy"),
         ("add scipy a;b", 2, "is not a conda package"),
-        ("add --pip https://ada:secret@example.org/a.whl", 2, "holds a credential"),
+        ("add --pip https://ada:secret@example.org/a.whl", 2, "has a credential"),
         ("add --group Main scipy", 2, "cannot name a group"),
         ("add --environment x scipy", 2, "has no [environments.x]"),
         ("add --editable nowhere", 1, "nowhere"),

@@ -133,7 +133,7 @@ def test_what_cannot_be_read_is_told(envgen, name, text, shown):
         (["empty"], "empty holds no package"),
         ([".[plot]"], "Did you mean 'plots'?"),
         ([".", "twin"], "both hold lab"),
-        (["secret"], "holds a credential"),
+        (["secret"], "has a credential"),
         (["local"], "Give its directory with --editable too"),
     ],
 )

@@ -77,7 +77,7 @@ def test_a_team_adds_a_card_and_a_release(envgen):
     ("old", "new", "message"),
     [
         ("conda =", "conad =", "line 2: conad: unknown key. Did you mean 'conda'?"),
-        ('"win-64"', '"win64"', "line 9: machines[2].platform: 'win64' is not a platform that envgen serves. Did you mean 'win-64'?"),
+        ('"win-64"', '"win64"', "line 9: machines[2].platform: 'win64' is not a platform that envgen supports. Did you mean 'win-64'?"),
         ('"a100"', '"rtx3008"', "line 13: machines[3].gpu: No card is called 'rtx3008'"),
         ("461.40", "true", "line 10: machines[2].driver: expected text"),
         ('gpu = "a100"', "", "line 12: machines[3]: the key 'gpu' is missing"),

@@ -35,7 +35,7 @@ def judge_extensions(context: Context, cuda: Version | None) -> CheckResult | No
     if not packages and not unfit:
         return None
     if not cards:
-        return not_run(f"add --no-gpu --gpu NAME to judge {listed([*packages, *unfit])}")
+        return not_run(f"add --no-gpu --gpu NAME to check {listed([*packages, *unfit])}")
     fit, findings = [], [_no_kernels(name, cards[0]) for name in unfit]
     for name, fatbins in packages.items():
         found = [finding for card in cards for finding in judge_package(matrix, name, fatbins, card)]

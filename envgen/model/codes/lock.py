@@ -8,7 +8,7 @@ class LockCode(Code):
 
     LOCK_FAILED = (
         "lock-failed",
-        "A channel or index is out of reach, or a mirror lacks a package. `--no-lock` still writes environment.yml",
+        "A channel or index cannot be reached, or a mirror lacks a package. `--no-lock` still writes environment.yml",
     )
     INSTALLED_TWICE = (
         "installed-twice",
@@ -18,8 +18,8 @@ class LockCode(Code):
     NOT_LOCKED = "not-locked", "`--update-package` names a package that no lock has"
     NOTHING_NEWER = "nothing-newer", "`--update-package` found no newer version that fits"
     VERSIONS_DIFFER = "versions-differ", "A team's machines have different versions of a package"
-    UNBUILT_SOURCE = "unbuilt-source", "A source archive could not be built here, so the lock takes it at its word"
-    NO_WHEEL = "no-wheel", "A compiled package is locked as source, so installing it takes a compiler"
+    UNBUILT_SOURCE = "unbuilt-source", "A source archive could not be built here, so the lock trusts its metadata"
+    NO_WHEEL = "no-wheel", "A compiled package is locked as source, so installing it needs a compiler"
     UNSTATED_NEED = "unstated-need", "A locked package cannot be imported without another, which it does not require"
     NO_UPLOAD_DATES = (
         "no-upload-dates",
