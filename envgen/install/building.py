@@ -22,10 +22,10 @@ from envgen.install.wanted import Wanted
 from envgen.lock.lockfile import Locked
 from envgen.model.codes import InstallCode
 from envgen.model.findings import Finding
+from envgen.model.packages import BUILDER
 from envgen.model.seal import digest
 from envgen.model.text import listed
 from envgen.model.versions import sm_name
-from envgen.model.wheel import BUILDER
 from envgen.runtime import build_checkout, build_toolchain
 
 POLL_SECONDS = 0.2

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from envgen.install.inventory import pip_name
 from envgen.lock.lockfile import Locked
+from envgen.model.packages import BUILDER
 from envgen.model.seal import digest
-from envgen.model.wheel import BUILDER
 from envgen.project.folder import Folder
 from envgen.project.header import Header
 from envgen.runtime.build_checkout import C_SUFFIXES, files_in

@@ -14,6 +14,7 @@ from packaging.version import Version
 from envgen.facts.cards import NO_CARD
 from envgen.facts.schema import Architecture
 from envgen.frameworks import passes
+from envgen.make.build_files import build_files
 from envgen.make.runtime_wheel import runtime_wheel
 from envgen.model import seal
 from envgen.model.findings import EnvgenError, Finding
@@ -134,7 +135,7 @@ def plan_folder(order: Order) -> Plan:
     architecture = matrix.architecture_of[target.capabilities[0]] if target.capabilities else None
 
     contents = contents_of(resolver, choice)
-    wheel = runtime_wheel(matrix, request, choice, contents.pins, contents.toolchain)
+    wheel = runtime_wheel(matrix, request, choice, contents.pins, build_files(choice, contents.toolchain))
     glibc = target.glibc or matrix.defaults.glibc
     name = _folder_name(resolver, choice, architecture.name if architecture else CPU)
     header = Header(

@@ -5,25 +5,22 @@ import json
 from packaging.version import Version
 
 from envgen import resources
-from envgen.facts.extensions import extension_facts
 from envgen.facts.matrix import Matrix
 from envgen.frameworks import FRAMEWORKS
 from envgen.model.build import Supplier
 from envgen.model.platform import Platform
 from envgen.model.seal import digest
 from envgen.model.stack import Choice
-from envgen.model.wheel import BUILDER, DISTRIBUTION, Wheel, build_wheel
+from envgen.model.wheel import DISTRIBUTION, Wheel, build_wheel
 from envgen.resolve.cuda_packages import uses_xla
 from envgen.resolve.request import Request
-from envgen.resolve.toolchain import Toolchain
 
 RUNTIME_VERSION = 1
-BUILD_MODULES = ("build", "build_bridges", "build_checkout", "build_hook", "build_toolchain")
 LARGEST_KERNEL_CACHE = 4 * 2**30
 
 
 def runtime_wheel(
-    matrix: Matrix, request: Request, choice: Choice, pins: tuple[str, ...], toolchain: Toolchain | None = None
+    matrix: Matrix, request: Request, choice: Choice, pins: tuple[str, ...], more_files: dict[str, str]
 ) -> Wheel:
     """It prepares the process as each framework is imported, and holds `pins` as conda's file of pinned packages."""
     watched = ", ".join(repr(build.framework) for build in choice.builds)
@@ -39,10 +36,7 @@ def runtime_wheel(
         for name in FRAMEWORKS[build.framework].runtime_modules(build, request.switches):
             files[f"_envgen_runtime_{name}.py"] = _source(name)
             start.append(f"import _envgen_runtime_{name}\n")
-    if toolchain:
-        files |= {f"_envgen_runtime_{name}.py": _source(name) for name in BUILD_MODULES}
-        files[f"{BUILDER}.json"] = json.dumps(_build_settings(choice, toolchain), indent=1) + "\n"
-        start.append(f"import {BUILDER}_hook\n")
+    files |= more_files
     files["envgen_runtime.pth"] = "".join(start)
     files["_envgen_runtime.json"] = json.dumps(_settings(matrix, request, choice), indent=1) + "\n"
     # No index can serve a local version, so this name can never be taken for someone else's package.
@@ -78,32 +72,6 @@ def _settings(matrix: Matrix, request: Request, choice: Choice) -> dict[str, obj
         settings["preload"] = [*family.preload, *matrix.cuda_libraries(choice.cuda, platform.name), cudnn]
         settings["cudnn_parts"] = _cudnn_parts(matrix, platform, choice.cudnn)
     return settings
-
-
-def _build_settings(choice: Choice, toolchain: Toolchain) -> dict[str, object]:
-    """What runtime/build*.py read."""
-    facts = extension_facts()
-    torch = choice.build_of(facts.framework)
-    bridges = []
-    for bridge in facts.bridges if torch else ():
-        if (
-            torch
-            and torch.version >= (bridge.torch or torch.version)
-            and toolchain.cuda >= (bridge.cuda or toolchain.cuda)
-        ):
-            bridges.append({key: value for key, value in vars(bridge).items() if key not in ("torch", "cuda")})
-    numbers = ";".join(f"{architecture.major}{architecture.minor}" for architecture in toolchain.architectures)
-    variables = {"NVCC_THREADS": "1"}  # The number of jobs already suits the memory.
-    for name in filter(facts.packages.__contains__, toolchain.packages):
-        variables |= {key: value.format(architectures=numbers) for key, value in facts.packages[name].variables.items()}
-    return {
-        "cuda": str(toolchain.cuda),
-        "locked": toolchain.is_locked,
-        "msvc": facts.compilers_for(toolchain.cuda).msvc,
-        "architectures": list(map(str, toolchain.architectures)),
-        "variables": variables,
-        "bridges": bridges,
-    }
 
 
 def _cudnn_parts(matrix: Matrix, platform: Platform, cudnn: Version) -> list[str]:

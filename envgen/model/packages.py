@@ -4,7 +4,9 @@ import re
 from dataclasses import dataclass
 
 from envgen.model.text import command_line
-from envgen.model.wheel import BUILDER
+
+# The module that compiles CUDA extensions inside an environment. The runtime wheel has it where it is needed.
+BUILDER = "_envgen_runtime_build"
 
 
 @dataclass(frozen=True)

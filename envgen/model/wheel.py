@@ -9,7 +9,6 @@ from dataclasses import dataclass
 # The wheel that each generated folder holds.
 DISTRIBUTION = "envgen-runtime"
 PATTERN = "envgen_runtime-*+*-py3-none-any.whl"
-BUILDER = "_envgen_runtime_build"  # Its module that compiles CUDA extensions, where the folder has any.
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 from typing import Any, Dict, List, Optional, Tuple
 
-Settings = Dict[str, Any]  # See make/runtime_wheel.py.
+Settings = Dict[str, Any]  # See make/build_files.py.
 
 MEMORY_FOR_A_JOB = 4 * 2**30  # nvcc takes up to this much for a file that includes PyTorch's headers.
 USUAL_TOOLKITS = ("/usr/local/cuda*", "/opt/cuda*", "C:/Program Files/NVIDIA GPU Computing Toolkit/CUDA/v*")
