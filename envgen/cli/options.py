@@ -72,6 +72,7 @@ def selection_options(command: F) -> F:
         click.option("--cuda", metavar="VERSION"),
         click.option("--cudnn", metavar="VERSION"),
         click.option("--allow-jit", is_flag=True, help="Accept a stack that compiles all its kernels at first start."),
+        click.option("--nvcc", is_flag=True, help="Lock nvcc, g++ and ninja, for code that compiles CUDA as it runs."),
     )(command)
 
 
@@ -116,7 +117,7 @@ def request_from(matrix: Matrix, options: dict[str, Any]) -> Request:
     except EnvgenError as error:
         raise click.UsageError(printable(str(error))) from None
     if request.cpu_only:
-        for key in ("driver", "cuda", "cudnn", "allow_jit"):
+        for key in ("driver", "cuda", "cudnn", "allow_jit", "nvcc"):
             if key in request.given():
                 raise click.UsageError(f"{flag_of(key)} is for a card, and --gpu {cards.NO_CARD} has none.")
     return request

@@ -46,7 +46,7 @@ def from_options(report: Report, matrix: Matrix, options: dict[str, Any]) -> lis
 
 def _with_typed_options(error: EnvgenError) -> EnvgenError:
     """The ways to go on without this machine's card, as commands that keep the user's other options."""
-    for_a_card = ("--driver", "--cuda", "--cudnn", "--allow-jit", "--wsl")
+    for_a_card = ("--driver", "--cuda", "--cudnn", "--allow-jit", "--nvcc", "--wsl")
     fix = error.finding.fix.replace("envgen make --gpu NAME", typed_command("--gpu", "NAME"))
     fix = fix.replace(f"envgen make --gpu {NO_CARD}", typed_command("--gpu", NO_CARD, without=for_a_card))
     return EnvgenError(error.finding.code, error.finding.message, fix, after=error.findings[:-1])

@@ -107,6 +107,17 @@ class Attempts:
         following = self._without_a_bound(request, Finding(LockCode.LOCK_FAILED, "error", "", about=(package,)))
         return self._with_news(following) if following else None
 
+    def having(self, options: Mapping[str, str | bool], *, may_break: bool) -> "tuple[Attempts, Request] | None":
+        """A new start, as if those options had been typed too. None where one was, or the project rules them out."""
+        if options.keys() & self.given.given().keys():
+            return None
+        other = Attempts(self.matrix, self.source, self.given.having(options), self.infer_day, self.flags)
+        try:
+            request, notes = other.first()
+        except EnvgenError:
+            return None
+        return (other, request) if may_break or _count_warnings(notes) <= _count_warnings(self._notes) else None
+
     def uses(self) -> "list[Use]":
         """The names to look up in the releases that a lock has chosen."""
         return third_party_names(self.source)

@@ -9,6 +9,7 @@ from packaging.version import Version
 
 from envgen.facts.matrix import Matrix
 from envgen.infer.dating import Dating, date_directory
+from envgen.infer.extensions import with_a_lockable_nvcc, with_extensions
 from envgen.infer.frameworks import Need, Releases, needs_of, series_of
 from envgen.infer.moves import Inputs, refuse_lost_names, tell_of_release, warnings_of
 from envgen.infer.notes import Notes
@@ -59,6 +60,7 @@ def convert(
         wanted = [_without_outdated_remarks(releases, notes) for releases in wanted]
 
     # Their releases, and the Python.
+    wanted = with_a_lockable_nvcc(inputs, wanted, notes)
     fit = inputs.choose(wanted) or _refuse(inputs, needs)
     refuse_lost_names(inputs, wanted, fit)
     moved = {one.need.framework for one in wanted if _has_moved(one, fit)}
@@ -79,6 +81,7 @@ def convert(
         # `--editable .` would hold the package to the very versions that envgen may have had to change.
         message = f"The project's own package, {listing.project_name}, is not installed. Its scripts may need it."
         notes.findings.append(Finding(SourceCode.LEFT_OUT, "note", message, HOW_TO_INSTALL_ITSELF))
+    request = with_extensions(inputs, request, notes)
     return request, notes.all_findings()
 
 

@@ -14,6 +14,7 @@ from envgen.model.text import command_line, first_of
 from envgen.model.versions import requirement_name
 from envgen.sources.bounds import add_bounds
 from envgen.sources.code import Code, Use, read_code
+from envgen.sources.extensions import CudaCode, add_extensions
 from envgen.sources.files import WHAT_IS_READ, read_file
 from envgen.sources.formats import format_by_name
 from envgen.sources.imports import add_imports, add_simulators, distributions_imported
@@ -36,6 +37,7 @@ class Source:
     path: Path
     listing: Listing  # For a directory: what its files agree on, and what its code imports.
     uses: list[Use] = field(default_factory=list)  # Empty for a list of packages.
+    cuda_code: CudaCode = field(default_factory=CudaCode)
 
     @property
     def is_directory(self) -> bool:
@@ -89,6 +91,7 @@ def _read_tree(matrix: Matrix, path: Path, root: Path, tree: Tree, wanted_platfo
     listing = merge(matrix, str(path), files, distributions_imported(code.uses))
     listing.findings += code.findings
     add_subprojects(matrix, root, tree, listing)
+    cuda_code = add_extensions(matrix, root, tree, listing, code)
     _leave_out_side_scripts(matrix, listing, code)
     add_bounds(matrix, listing, code)
     unknown = add_imports(listing, code.uses)
@@ -100,7 +103,7 @@ def _read_tree(matrix: Matrix, path: Path, root: Path, tree: Tree, wanted_platfo
     if not listing.entries:
         message = f"{path} names and imports no package that envgen knows. {WHAT_IS_READ}"
         raise EnvgenError(SourceCode.BAD_FILE, message, after=listing.findings)
-    return Source(path=path, listing=listing, uses=code.uses)
+    return Source(path=path, listing=listing, uses=code.uses, cuda_code=cuda_code)
 
 
 def _needed_by_syntax(path: Path, code: Code) -> Listing:
