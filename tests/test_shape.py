@@ -18,7 +18,7 @@ from tests.tools import compatibility, docs
 
 
 def test_the_runtime_is_python_36_and_imports_nothing_of_envgen():
-    for path in (ROOT / "envgen" / "runtime").glob("*.py"):
+    for path in (ROOT / "envgen" / "runtime").rglob("*.py"):
         ast.parse(path.read_text(), feature_version=(3, 6))
         assert not re.search(r"(from|import) envgen\b", path.read_text()), path
 

@@ -16,6 +16,7 @@ from envgen.model import shells
 from envgen.model.text import printable
 
 COMMANDS = (
+    "try",
     "make",
     "add",
     "remove",
@@ -43,7 +44,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = importlib.import_module(f"envgen.cli.{cmd_name}").command
+        module = "trial" if cmd_name == "try" else cmd_name  # Python keeps that word for itself.
+        command: click.Command = importlib.import_module(f"envgen.cli.{module}").command
         return command
 
     def main(self, *arguments: Any, **options: Any) -> Any:
@@ -98,5 +100,7 @@ def _printable_usage_errors() -> Iterator[None]:
 def main() -> None:
     """Conda environments and lockfiles in which TensorFlow, PyTorch and JAX find your NVIDIA GPU.
 
-    On a new machine: envgen make, then envgen install, then envgen verify.
+    \b
+    For a new environment: envgen make, then envgen install, then envgen verify.
+    For someone's project: envgen try -- python train.py
     """

@@ -69,8 +69,10 @@ def command(
         orders = requests.from_manifest(report, project, options)
     elif not (source or any(options.values())) and _means_the_folders(settings, output or project.output):
         orders = requests.from_folders(report, project.matrix, output or project.output)
+    elif source:
+        orders = requests.from_source(report, project, source, options, settings)
     else:
-        orders = requests.from_command_line(report, project, source, options, settings.flags)
+        orders = requests.typed_orders(report, project, options, Path())
     outcomes = make_folders(report, project, settings, given, orders, is_whole_manifest=is_whole_manifest)
     if not (check or errors_in(report.findings)):
         show_how_to_install(report, outcomes, with_lock=not no_lock)

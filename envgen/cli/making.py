@@ -1,6 +1,6 @@
 """Runs `make` for a command, and prints the result, then what may go wrong, then the next step."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from envgen.cli.report import Report
@@ -19,18 +19,19 @@ from envgen.project.manifest import FILE, Project
 
 def make_folders(
     report: Report, project: Project, settings: Settings, consent: Consent, orders: list[Order], *,
-    is_whole_manifest: bool = False,
+    is_whole_manifest: bool = False, show: Callable[[str], None] | None = None,
 ) -> list[Outcome]:  # fmt: skip
-    """Returns what became of each folder that did not fail."""
+    """Returns what became of each folder that did not fail. `show` gets the result, where that is not the output."""
+    show = show or report.result
     remarks = _Remarks(report, orders)
     try:
         run = Run(project, settings, consent, remarks.add, report.progress)
         made = run.carry_out(orders, is_whole_manifest=is_whole_manifest)
         for outcome in made.outcomes:
-            _show(report, project, outcome)
+            show_outcome(report, project, outcome, show)
             remarks.add(outcome.findings)
         for folder in made.removed:
-            report.result(f"{folder}: removed, because {FILE} no longer asks for it")
+            show(f"{folder}: removed, because {FILE} no longer asks for it")
     finally:
         remarks.show()
     if len(made.outcomes) == 1 and not (settings.check or errors_in(report.findings)):
@@ -87,13 +88,15 @@ class _Remarks:
         self._held = []
 
 
-def _show(report: Report, project: Project, outcome: Outcome) -> None:
+def show_outcome(
+    report: Report, project: Project, outcome: Outcome, show: Callable[[str], None], *, with_changes: bool = True
+) -> None:
     request, stack = outcome.header.request, outcome.header.stack
-    report.result(f"{outcome.directory}: {stack.in_words(project.matrix)} ({outcome.status})")
-    for line in outcome.changes:
-        report.result(f"  {line}")
-    if outcome.driver and outcome.status in ("written", "updated"):
-        report.result(f"  needs NVIDIA driver {outcome.driver}")
+    show(f"{outcome.directory}: {stack.in_words(project.matrix)} ({outcome.status})")
+    for line in outcome.changes if with_changes else []:
+        show(f"  {line}")
+    if outcome.driver and with_changes and outcome.status in ("written", "updated"):
+        show(f"  needs NVIDIA driver {outcome.driver}")
     report.data["environments"].append(
         {
             "directory": str(outcome.directory),

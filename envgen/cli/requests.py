@@ -11,7 +11,8 @@ from envgen.cli.report import Report
 from envgen.cli.typed import typed_command
 from envgen.facts.cards import NO_CARD
 from envgen.facts.matrix import Matrix
-from envgen.make.plan import Order, digest_of_request
+from envgen.make.plan import Order
+from envgen.make.run import Settings
 from envgen.make.team import team_of
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError, Finding, errors_in
@@ -23,7 +24,7 @@ from envgen.project.team_templates import Templates
 from envgen.resolve import fleet
 from envgen.resolve.request import Request
 from envgen.resolve.resolver import Resolver
-from envgen.resolve.values import checked, refuse_tokens
+from envgen.resolve.values import checked
 
 
 def from_options(report: Report, matrix: Matrix, options: dict[str, Any]) -> list[Request]:
@@ -53,42 +54,35 @@ def _with_typed_options(error: EnvgenError) -> EnvgenError:
 
 
 def from_source(
-    report: Report, project: Project, path: Path, options: dict[str, Any], flags: tuple[str, ...]
+    report: Report, project: Project, path: Path, options: dict[str, Any], settings: Settings
 ) -> list[Order]:
     """What a file or a directory needs, on each machine. Without --platform, a file may give its own away."""
-    from envgen.infer.attempts import Attempts
+    from envgen.make.from_source import inferred_order, with_recorded_fixes
     from envgen.sources.source import read_source
 
-    matrix = project.matrix
-    source = read_source(matrix, path, request_from(matrix, options).platform or None)
-    platform = options["platform"] or source.listing.platform
+    source = read_source(project.matrix, path, request_from(project.matrix, options).platform or None)
+    options = options | {"platform": options["platform"] or source.listing.platform}
     orders = []
-    for machine in from_options(report, matrix, options | {"platform": platform}):
-        attempts = Attempts(matrix, source, machine, infer_day=not options["as_of"], flags=flags)
-        request, _ = attempts.first()
-        refuse_tokens(request)
-        order = _order(project, request, options, directory=path if path.is_dir() else path.parent)
-        orders.append(replace(order, inference=attempts, inferred=digest_of_request(order)))
+    for typed in typed_orders(report, project, options, path if path.is_dir() else path.parent):
+        if not settings.update:
+            typed = with_recorded_fixes(typed, source, settings.given_output or project.output)
+        orders.append(inferred_order(typed, source, settings.flags))
     return orders
 
 
-def from_command_line(
-    report: Report, project: Project, source: Path | None, options: dict[str, Any], flags: tuple[str, ...]
-) -> list[Order]:
-    if source:
-        return from_source(report, project, source, options, flags)
-    requests = from_options(report, project.matrix, options)
-    return [_order(project, request, options, directory=Path()) for request in requests]
-
-
-def _order(project: Project, request: Request, options: dict[str, Any], *, directory: Path) -> Order:
-    return Order(
-        resolver=Resolver(project.matrix, request),
-        overrides=project.overrides,
-        date_is_typed=bool(options["as_of"]),
-        driver_detected=not (options["gpus"] or options["driver"]),
-        project="" if request.name else project_name(directory),
-    )
+def typed_orders(report: Report, project: Project, options: dict[str, Any], directory: Path) -> list[Order]:
+    """One for each machine, with just what the options say. `directory` is the project's."""
+    orders = []
+    for request in from_options(report, project.matrix, options):
+        order = Order(
+            resolver=Resolver(project.matrix, request),
+            overrides=project.overrides,
+            date_is_typed=bool(options["as_of"]),
+            driver_detected=not (options["gpus"] or options["driver"]),
+            project="" if request.name else project_name(directory),
+        )
+        orders.append(order)
+    return orders
 
 
 def from_manifest(report: Report, project: Project, options: dict[str, Any]) -> list[Order]:

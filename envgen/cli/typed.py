@@ -38,8 +38,10 @@ def corrected_command(corrections: Sequence[tuple[Extra, Extra]]) -> str:
 
 
 def _command(options: list[str], arguments: list[str]) -> str:
-    separator = ["--"] if arguments and arguments[0].startswith("-") else []
-    return command_line("envgen", click.get_current_context().info_name or "", *options, *separator, *arguments)
+    context = click.get_current_context()
+    is_a_command = not context.allow_interspersed_args  # The arguments are then another program's.
+    separator = ["--"] if arguments and (is_a_command or arguments[0].startswith("-")) else []
+    return command_line("envgen", context.info_name or "", *options, *separator, *arguments)
 
 
 def _typed_words(without: tuple[str, ...]) -> tuple[list[str], list[str]]:

@@ -19,7 +19,7 @@ def stopping_cleanly() -> Iterator[list[int]]:
         if len(received) == 1:
             raise KeyboardInterrupt
 
-    with _handled_by(stop):
+    with handled_by(stop):
         yield received
 
 
@@ -28,7 +28,7 @@ def uninterrupted() -> Iterator[None]:
     """For a short step that must not be left half done. A stop signal takes effect when it ends."""
     received: list[int] = []
     try:
-        with _handled_by(lambda number, frame: received.append(number)):
+        with handled_by(lambda number, frame: received.append(number)):
             yield
     finally:
         if received:
@@ -36,7 +36,8 @@ def uninterrupted() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _handled_by(handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
+def handled_by(handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
+    """All the stop signals go to the handler, for as long as the block runs."""
     before = {}
     if threading.current_thread() is threading.main_thread():  # No other thread may set handlers, or gets signals.
         for number in STOP_SIGNALS:

@@ -19,6 +19,7 @@ from envgen.infer.lookups import (
     unmet,
     with_bound,
 )
+from envgen.infer.setup_steps import system_packages
 from envgen.infer.stack import admits_python
 from envgen.model.build import Source as BuildSource
 from envgen.model.codes import LockCode, SourceCode
@@ -89,6 +90,7 @@ class Attempts:
             self.given = replace(self.given, as_of=None)
         following = (
             self._with_another_release(request, failure)
+            or self._without_a_spare_package(request, failure)
             or self._without_a_looked_up_bound(request, failure)
             or self._with_the_framework_that_a_pin_requires(request, failure, requirements_of)
         )
@@ -309,6 +311,22 @@ class Attempts:
         self._package_changes.append(Finding(SourceCode.CHANGED, "warning", message))
         self._rewritten[extra.text] = bare
         return _rewritten(request, self._rewritten)
+
+    def _without_a_spare_package(self, request: Request, failure: Finding) -> Request | None:
+        """A library of the system may be there already. And a command needs no package that it never imports."""
+        libraries = {name for table in system_packages().values() for name in table}
+        imported = set(map(same_package, distributions_imported(self.source.uses)))
+        for extra in self._blamed(request, failure):
+            if extra.manager == "conda" and extra.name in libraries:
+                message = f"{extra.text} cannot be locked, and is left out. Your system must provide it."
+            elif self.source.starts and same_package(extra.name) not in imported and not extra.brought_by:
+                message = f"{extra.text} cannot be locked, and is left out. The command does not import it."
+            else:
+                continue
+            self._package_changes.append(Finding(SourceCode.LEFT_OUT, "warning", message))
+            self._rewritten[extra.text] = ""
+            return _rewritten(request, self._rewritten)
+        return None
 
     def _without_a_notebooks_package(self, request: Request, failure: Finding) -> Request | None:
         """A notebook may install what only its own host has. That must not keep the scripts from running."""

@@ -14,6 +14,7 @@ from envgen.infer.frameworks import Need, Releases, needs_of, series_of
 from envgen.infer.moves import Inputs, refuse_lost_names, tell_of_release, warnings_of
 from envgen.infer.notes import Notes
 from envgen.infer.packages import PackageChooser
+from envgen.infer.setup_steps import with_setup_steps
 from envgen.infer.stack import Fit, admits_python, followers_of
 from envgen.model.codes import SourceCode, StackCode
 from envgen.model.findings import EnvgenError, Finding
@@ -26,8 +27,6 @@ from envgen.resolve.wishes import extras_of
 from envgen.sources.listing import Listing, Strength, place
 from envgen.sources.markers import applies, keep_what_applies
 from envgen.sources.source import Source
-
-HOW_TO_INSTALL_ITSELF = "In the environment, in the project's directory: python -m pip install --no-deps --editable ."
 
 
 def convert(
@@ -76,11 +75,8 @@ def convert(
     # The other packages.
     keep_what_applies(listing, matrix.platforms[given.platform], fit.choice.python)
     request = PackageChooser(source, fit, moved, notes).request()
+    request = with_setup_steps(matrix, source, request, fit.choice.python, notes)
     _tell_of_the_rest(matrix, listing, request, notes)
-    if source.is_directory and listing.project_name and not given.editable:
-        # `--editable .` would hold the package to the very versions that envgen may have had to change.
-        message = f"The project's own package, {listing.project_name}, is not installed. Its scripts may need it."
-        notes.findings.append(Finding(SourceCode.LEFT_OUT, "note", message, HOW_TO_INSTALL_ITSELF))
     request = with_extensions(inputs, request, notes)
     return request, notes.all_findings()
 

@@ -88,9 +88,8 @@ def _refusal(
 ) -> EnvgenError:
     anyway = inputs.command(inputs.given.having({framework: str(fit.version_of(framework))}))
     hints = [*hints, f"To change those lines yourself, or do without their files: {anyway}"]
-    error = EnvgenError(SourceCode.NAME_GONE, message, "\n".join(hints), after=warnings_of(inputs.source))
-    error.finding = error.findings[-1] = replace(error.finding, evidence=lines_of(lost))
-    return error
+    finding = Finding(SourceCode.NAME_GONE, "error", message, "\n".join(hints), lines_of(lost))
+    return EnvgenError.of(finding, after=warnings_of(inputs.source))
 
 
 def warnings_of(source: Source) -> list[Finding]:

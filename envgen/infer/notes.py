@@ -43,6 +43,9 @@ class Notes:
         lists = self._left_out if is_package else self._not_needed
         lists.setdefault(reason, []).append(what)
 
+    def say(self, message: str) -> None:
+        self.findings.append(Finding(SourceCode.SET_UP, "note", message))
+
     def warn(self, code: SourceCode, message: str, evidence: Iterable[Evidence] = (), fix: str = "") -> None:
         self.findings.append(Finding(code, "warning", message, fix, tuple(evidence)))
 

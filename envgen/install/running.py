@@ -28,6 +28,7 @@ def program_for(word: str, variables: Mapping[str, str]) -> str | None:
 
 def _on_windows_path(word: str, variables: Mapping[str, str]) -> str | None:
     """shutil.which would try the current folder first, where a project's python.bat would hide the environment's."""
+    word = "python" if word == "python3" else word  # READMEs say python3, which an environment here does not have.
     folders = variables["PATH"].split(os.pathsep) if Path(word).name == word else ["."]
     names = [word] if word.lower().endswith(_WINDOWS_PROGRAMS) else [word + suffix for suffix in _WINDOWS_PROGRAMS]
     for folder in filter(None, folders):

@@ -53,6 +53,13 @@ class EnvgenError(Exception):
         )
         self.findings = [*after, self.finding]
 
+    @classmethod
+    def of(cls, finding: Finding, after: Iterable[Finding] = ()) -> "EnvgenError":
+        """For a finding that is complete, with its evidence."""
+        error = cls(finding.code, finding.message, after=after)
+        error.finding = error.findings[-1] = finding
+        return error
+
 
 def findings_of(error: EnvgenError | OSError) -> list[Finding]:
     """What to tell the user of either kind of error."""

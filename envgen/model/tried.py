@@ -15,7 +15,6 @@ class Fix:
     python: str = ""  # A specifier.
     variables: tuple[str, ...] = ()  # Each as NAME=VALUE.
     switch: str = ""  # An option of make, such as tf1.
-    files: tuple[str, ...] = ()  # Code that the command ran, though no import statement leads to it.
     left_out: tuple[str, ...] = ()  # Packages that the project lists, that cannot be installed, and that it can spare.
     reason: str = ""
 
@@ -25,7 +24,6 @@ class Fix:
             parts.append(f"python{self.python}")
         if self.switch:
             parts.append(f"--{self.switch}")
-        parts += [f"the imports of {file}" for file in self.files]
         parts += [f"no {package}" for package in self.left_out]
         return ", ".join(parts)
 

@@ -16,6 +16,8 @@ from envgen.model.versions import matches, version_or_none
 # "installed" is a state that exists; the others are instructions to conda or pip.
 Kind = Literal["environment", "requirements", "lock", "installed"]
 
+FROM_THE_SYSTEM = "of the operating system"  # Why the packages of an apt command are left out.
+
 # A hand-written file may fix a build or two. One that fixes more was written by `conda env export`.
 _MOST_BUILDS_BY_HAND = 2
 

@@ -1,5 +1,6 @@
 """Reads a file or a whole directory. This is where the other parts of envgen start."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,17 +12,19 @@ from envgen.host.reading import UnfinishedMergeError
 from envgen.model.codes import SourceCode
 from envgen.model.findings import EnvgenError, Evidence, Finding
 from envgen.model.text import command_line, first_of
-from envgen.model.versions import requirement_name
+from envgen.model.versions import matches, requirement_name
 from envgen.sources.bounds import add_bounds
 from envgen.sources.code import Code, Use, read_code
 from envgen.sources.extensions import CudaCode, add_extensions
 from envgen.sources.files import WHAT_IS_READ, read_file
-from envgen.sources.formats import format_by_name
+from envgen.sources.formats import README, format_by_name
 from envgen.sources.imports import add_imports, add_simulators, distributions_imported
+from envgen.sources.instructions import Instructions, read_instructions
 from envgen.sources.listing import Entry, LeftOut, Listing, Strength
 from envgen.sources.lists import lists_to_read
 from envgen.sources.markers import keep_what_applies
 from envgen.sources.merge import ListFile, merge
+from envgen.sources.reach import reached_files
 from envgen.sources.references import is_public
 from envgen.sources.subprojects import add_subprojects, with_real_names
 from envgen.sources.tree import CODE_SUFFIXES, Tree, walk
@@ -38,16 +41,30 @@ class Source:
     listing: Listing  # For a directory: what its files agree on, and what its code imports.
     uses: list[Use] = field(default_factory=list)  # Empty for a list of packages.
     cuda_code: CudaCode = field(default_factory=CudaCode)
+    code_files: Sequence[Path] = ()  # Those that were read.
+    starts: Sequence[Path] = ()  # Where a command starts. Empty where the whole project is judged.
+    instructions: Instructions = field(default_factory=Instructions)
+
+    @property
+    def own_package(self) -> str:
+        """Its name, or else a description."""
+        return self.listing.project_name or "own package"
 
     @property
     def is_directory(self) -> bool:
         return self.path.is_dir()
 
 
-def read_source(matrix: Matrix, path: Path, wanted_platform: str | None) -> Source:
-    """Runs none of its code. `wanted_platform` chooses among the platforms of a lock, and among markers."""
+def read_source(matrix: Matrix, path: Path, wanted_platform: str | None, starts: Sequence[Path] = ()) -> Source:
+    """Runs none of its code. `wanted_platform` chooses among the platforms of a lock, and among markers.
+
+    With the files where a command `starts`, only the code of a directory that those reach is judged.
+    """
     if path.is_dir():
-        return _read_tree(matrix, path, path, walk(path), wanted_platform)
+        tree = walk(path)
+        if starts:
+            tree.code = reached_files(path, tree, starts)
+        return _read_tree(matrix, path, path, tree, wanted_platform, starts)
     if path.suffix.lower() in CODE_SUFFIXES and not format_by_name(path):
         path.stat()
         return _read_tree(matrix, path, path.parent, _tree_of_one(path), wanted_platform)
@@ -80,9 +97,12 @@ def _tree_of_one(path: Path) -> Tree:
     return tree
 
 
-def _read_tree(matrix: Matrix, path: Path, root: Path, tree: Tree, wanted_platform: str | None) -> Source:
+def _read_tree(
+    matrix: Matrix, path: Path, root: Path, tree: Tree, wanted_platform: str | None, starts: Sequence[Path] = ()
+) -> Source:
     code = read_code(matrix, root, tree)
-    files = _read_lists(matrix, root, tree, wanted_platform, code)
+    lists = lists_to_read(root, tree, starts)
+    files = _read_lists(matrix, root, tree, lists, wanted_platform, code)
     files += [ListFile(listing, Strength.NOTEBOOK) for listing in code.notebooks]
     files.append(ListFile(_needed_by_syntax(path, code), Strength.SYNTAX))
     if wanted_platform:
@@ -92,7 +112,10 @@ def _read_tree(matrix: Matrix, path: Path, root: Path, tree: Tree, wanted_platfo
     listing.findings += code.findings
     add_subprojects(matrix, root, tree, listing)
     cuda_code = add_extensions(matrix, root, tree, listing, code)
-    _leave_out_side_scripts(matrix, listing, code)
+    if starts:
+        _leave_out_unreached_frameworks(matrix, listing, code)
+    else:
+        _leave_out_side_scripts(matrix, listing, code)
     add_bounds(matrix, listing, code)
     unknown = add_imports(listing, code.uses)
     add_simulators(listing, code.simulations)
@@ -103,7 +126,17 @@ def _read_tree(matrix: Matrix, path: Path, root: Path, tree: Tree, wanted_platfo
     if not listing.entries:
         message = f"{path} names and imports no package that envgen knows. {WHAT_IS_READ}"
         raise EnvgenError(SourceCode.BAD_FILE, message, after=listing.findings)
-    return Source(path=path, listing=listing, uses=code.uses, cuda_code=cuda_code)
+    system = matrix.platforms[wanted_platform or matrix.defaults.platform].markers["sys_platform"]
+    instructions = read_instructions(root, [one for one in lists if format_by_name(one) is README], system)
+    return Source(
+        path=path,
+        listing=listing,
+        uses=code.uses,
+        cuda_code=cuda_code,
+        code_files=tree.code,
+        starts=starts,
+        instructions=instructions,
+    )
 
 
 def _needed_by_syntax(path: Path, code: Code) -> Listing:
@@ -115,10 +148,12 @@ def _needed_by_syntax(path: Path, code: Code) -> Listing:
     return listing
 
 
-def _read_lists(matrix: Matrix, root: Path, tree: Tree, wanted_platform: str | None, code: Code) -> list[ListFile]:
+def _read_lists(
+    matrix: Matrix, root: Path, tree: Tree, lists: list[Path], wanted_platform: str | None, code: Code
+) -> list[ListFile]:
     files = []
     neighbours = frozenset(tree.lists)
-    for path in lists_to_read(root, tree):
+    for path in lists:
         try:
             listing, file_format = read_file(matrix, path, wanted_platform, root, neighbours)
         except UnfinishedMergeError:
@@ -134,6 +169,30 @@ def _read_lists(matrix: Matrix, root: Path, tree: Tree, wanted_platform: str | N
         else:
             files.append(ListFile(listing, file_format.strength))
     return files
+
+
+def _leave_out_unreached_frameworks(matrix: Matrix, listing: Listing, code: Code) -> None:
+    """A framework that is listed for other scripts must not move the one that the command uses."""
+    imported = distributions_imported(code.uses)
+    families = {}
+    for name, facts in matrix.frameworks.items():
+        families[name] = [
+            *matrix.packages.names[name],
+            *facts.bundled,
+            *facts.required_by,
+            f"{facts.short}-*",
+            f"{name}-*",
+        ]
+    families[matrix.defaults.framework] += [
+        f"{half}*" for half in matrix.packages.other_halves if not matrix.framework_of(half)
+    ]
+    unreached = [family for family in families.values() if not any(matches(name, family) for name in imported)]
+    if len(unreached) == len(families):
+        return
+    for entry in list(listing.entries):
+        if any(matches(entry.name, family) for family in unreached):
+            listing.entries.remove(entry)
+            listing.left_out.append(LeftOut("the command does not import it", entry.name, entry.evidence, True))
 
 
 def _leave_out_side_scripts(matrix: Matrix, listing: Listing, code: Code) -> None:

@@ -10,7 +10,6 @@ from pathlib import Path
 from envgen.diagnose.verify.import_time import Import
 from envgen.diagnose.verify.probing import Probe
 from envgen.host.reading import read_text
-from envgen.infer.convert import HOW_TO_INSTALL_ITSELF
 from envgen.model.codes import VerifyCode
 from envgen.model.findings import EnvgenError, Finding
 from envgen.sources.known import known_packages, standard_library
@@ -20,6 +19,7 @@ from envgen.sources.tree import Tree
 _DYNAMIC = re.compile(r"import \*|__getattr__|globals\(\)|locals\(\)|setattr\(|sys\.modules|exec\(|__path__")
 _REROUTING = re.compile(r"sys\.modules|__path__")
 SHOWN_PLACES = 3
+HOW_TO_INSTALL_ITSELF = "In the environment, in the project's directory: python -m pip install --no-deps --editable ."
 
 
 class OwnCode:

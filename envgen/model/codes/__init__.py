@@ -10,6 +10,7 @@ from envgen.model.codes.project import ProjectCode
 from envgen.model.codes.request import RequestCode
 from envgen.model.codes.sources import SourceCode
 from envgen.model.codes.stack import StackCode
+from envgen.model.codes.trial import TrialCode
 from envgen.model.codes.verify import VerifyCode
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "RequestCode",
     "SourceCode",
     "StackCode",
+    "TrialCode",
     "VerifyCode",
     "code_named",
 ]
@@ -39,6 +41,7 @@ TOPICS: tuple[type[Code], ...] = (
     CheckCode,
     LogCode,
     VerifyCode,
+    TrialCode,
 )
 _BY_NAME = {code.value: code for topic in TOPICS for code in topic}
 

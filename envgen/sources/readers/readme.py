@@ -6,16 +6,12 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from envgen.host.reading import read_text
-from envgen.model.codes import SourceCode
-from envgen.model.findings import Evidence, Finding
-from envgen.model.text import first_of
+from envgen.model.findings import Evidence
 from envgen.model.versions import requirement_name
 from envgen.sources.document import Document
 from envgen.sources.entries import MAX_LINE, pip_entry
 from envgen.sources.known import known_packages
 from envgen.sources.readers.requirements import is_install_command, read_commands
-from envgen.sources.references import is_inside
 
 _STATEMENT = re.compile(
     r"(?<![\w./=-])(?P<name>[A-Za-z][\w-]{1,40}?)"
@@ -38,26 +34,32 @@ _SYSTEMS = {
     "win32": re.compile(r"\bWindows\b|\b(on|for) windows\b"),
     "linux": re.compile(r"linux|ubuntu|debian|centos|\bwsl", re.IGNORECASE),
 }
-_SOURCED = re.compile(r"(?:^|[`$;&] ?)\s*(?:source|\.) +([\w./-]{1,200}\.sh)\b")
 
 
 def read_readme(document: Document) -> None:
+    platform = document.matrix.platforms[document.wanted_platform or document.matrix.defaults.platform]
+    for number, line, applies in readme_lines(document.text, platform.markers["sys_platform"]):
+        evidence = document.evidence(number, line)
+        if applies:
+            _read_line(document, line, evidence)
+        elif is_install_command(line):
+            document.leave_out("advice for other systems, or for problems", f"{document.path}:{number}", evidence)
+
+
+def readme_lines(text: str, system: str) -> Iterator[tuple[int, str, bool]]:
+    """Each line with its number, and whether it is for an ordinary set-up on that sys.platform."""
     ignored_level = 0  # Of the heading whose section is being passed over.
     is_code = False
-    for number, line in _joined_lines(document.text):
+    for number, line in _joined_lines(text):
         is_code ^= line.lstrip().startswith(("```", "~~~"))
         if not is_code and (heading := _HEADING.match(line)):
             level = len(heading[1])
             if level <= ignored_level:
                 ignored_level = 0
             # A first heading is the title, and its section is the whole page.
-            if not ignored_level and level > 1 and (_TROUBLE.search(line) or _is_for_another_system(document, line)):
+            if not ignored_level and level > 1 and (_TROUBLE.search(line) or _is_for_another_system(line, system)):
                 ignored_level = level
-        evidence = document.evidence(number, line)
-        if not ignored_level and not _is_for_another_system(document, line):
-            _read_line(document, line, evidence)
-        elif is_install_command(line):
-            document.leave_out("advice for other systems, or for problems", f"{document.path}:{number}", evidence)
+        yield number, line, not ignored_level and not _is_for_another_system(line, system)
 
 
 def _joined_lines(text: str) -> Iterator[tuple[int, str]]:
@@ -73,29 +75,14 @@ def _joined_lines(text: str) -> Iterator[tuple[int, str]]:
         joined = ""
 
 
-def _is_for_another_system(document: Document, line: str) -> bool:
+def _is_for_another_system(line: str, system: str) -> bool:
     """Whether a line or a heading names operating systems, and not the one that the environment is for."""
-    platform = document.matrix.platforms[document.wanted_platform or document.matrix.defaults.platform]
-    named = [system for system, pattern in _SYSTEMS.items() if pattern.search(line)]
+    named = [name for name, pattern in _SYSTEMS.items() if pattern.search(line)]
     # Most projects are written on Linux, and what they say of it is the best guess for the others too.
-    return bool(named) and "linux" not in named and platform.markers["sys_platform"] not in named
-
-
-def _tell_of_variables(document: Document, script: str, evidence: Evidence) -> None:
-    """Warns of the variables that a script which the README sources would set. No environment has them."""
-    path = document.path.parent / script
-    if not (is_inside(path, document.root) and path.is_file()):
-        return
-    if names := list(dict.fromkeys(re.findall(r"^[ \t]*export +(\w+)=", read_text(path), re.MULTILINE))):
-        message = f"The project expects the variables {first_of(names, 5)}, which {script} sets. envgen does not."
-        fix = f"Before you run the project: source {script}"
-        if all(finding.message != message for finding in document.listing.findings):
-            document.listing.findings.append(Finding(SourceCode.BY_HAND, "warning", message, fix, (evidence,)))
+    return bool(named) and "linux" not in named and system not in named
 
 
 def _read_line(document: Document, line: str, evidence: Evidence) -> None:
-    if sourced := _SOURCED.search(line):
-        _tell_of_variables(document, sourced[1], evidence)
     if not is_install_command(line):
         _read_statements(document, line, evidence)
         return

@@ -14,7 +14,7 @@ from envgen.model.findings import EnvgenError, Evidence, Finding
 from envgen.model.versions import requirement_name
 from envgen.sources.document import Document, logical_lines, platform_of_prefix, quoted, refuse_too_many_items
 from envgen.sources.entries import MAX_LINE, PIP_BUILD, conda_entry, installed_entry, pip_entry
-from envgen.sources.listing import Address
+from envgen.sources.listing import FROM_THE_SYSTEM, Address
 from envgen.sources.references import is_inside, package_directory
 
 MAX_INCLUDE_DEPTH = 8
@@ -159,7 +159,7 @@ def read_commands(document: Document, line: str, evidence: Evidence) -> None:
         else:
             for name in words:
                 if not name.startswith("-"):
-                    document.leave_out("of the operating system", name, evidence, is_package=True)
+                    document.leave_out(FROM_THE_SYSTEM, name, evidence, is_package=True)
 
 
 def _arguments(text: str) -> list[str]:
