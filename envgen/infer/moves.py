@@ -22,6 +22,7 @@ from envgen.sources.known import known_packages
 from envgen.sources.source import Source
 
 MAX_NAMES_SHOWN = 3
+MAX_NAMES_REFUSED = 12
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,11 @@ class Inputs:
 def refuse_lost_names(inputs: Inputs, wanted: list[Releases], fit: Fit) -> None:
     """Raises where the machine forces releases that lack names which the code uses.
 
-    A user who names the release has decided to try it, and is only warned.
+    A user who names the release has decided to try it, and is only warned. So is one who has given a command: a file
+    that it imports may have many lines that it never runs, and the run itself will tell.
     """
+    if inputs.source.starts:
+        return
 
     def lost_in_frameworks(other: Fit) -> list[UsedName]:
         return [name for one in wanted for name in one.lost(other.version_of(one.need.framework))]
@@ -62,7 +66,7 @@ def refuse_lost_names(inputs: Inputs, wanted: list[Releases], fit: Fit) -> None:
         if not lost or inputs.given.text_of(need.framework):
             continue
         message = (
-            f"The code uses {_some(lost)}, and no {need.title} that envgen can get for "
+            f"The code uses {listed(spelled(lost)[:MAX_NAMES_REFUSED])}, and no {need.title} that envgen can get for "
             f"this machine has all of its names. The nearest is {version}."
         )
         hints = _other_machines(inputs, wanted, lost_in_frameworks)

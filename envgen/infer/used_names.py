@@ -27,8 +27,10 @@ class UsedName:
         """With a stand-in, a name that the release has lost may be served by that."""
         if self.name.exists_in(version):
             return True
-        if not stand_in or self.name.name.startswith((*stand_in.lacks, *stand_in.breaks)):
+        if not stand_in or self.name.name.startswith(tuple(stand_in.breaks)):
             return False
+        if stand_in.is_rebuilt(self.use.name):
+            return not stand_in.lacks(self.use.name)
         served = names.look_up(f"{stand_in.module}.{self.use.name.partition('.')[2]}")
         return self.name.exists_in(Version(stand_in.release)) and (not served or served.exists_in(version))
 
@@ -54,7 +56,9 @@ def files_using(uses: Iterable[Use], package: str) -> int:
 
 
 def spelled(used: Iterable[UsedName]) -> list[str]:
-    return list(dict.fromkeys(one.name.name for one in used))
+    """A part that a stand-in rebuilds is gone as a whole, so there the code's own name says which piece is meant."""
+    parts = {stand_in.rebuilds for stand_in in known_packages().stand_ins.values()}
+    return list(dict.fromkeys(one.use.name if one.name.name in parts else one.name.name for one in used))
 
 
 def lines_of(used: Iterable[UsedName]) -> tuple[Evidence, ...]:

@@ -17,6 +17,7 @@ from envgen.resolve.request import Request
 
 RUNTIME_VERSION = 1
 LARGEST_KERNEL_CACHE = 4 * 2**30
+LOADED_LATER = {"tf1": "contrib"}  # The package that a module imports when it needs it.
 
 
 def runtime_wheel(
@@ -36,6 +37,8 @@ def runtime_wheel(
         for name in FRAMEWORKS[build.framework].runtime_modules(build, request.switches):
             files[f"_envgen_runtime_{name}.py"] = _source(name)
             start.append(f"import _envgen_runtime_{name}\n")
+            if name in LOADED_LATER:
+                files |= _package(LOADED_LATER[name])
     files |= more_files
     files["envgen_runtime.pth"] = "".join(start)
     files["_envgen_runtime.json"] = json.dumps(_settings(matrix, request, choice), indent=1) + "\n"
@@ -47,6 +50,11 @@ def runtime_wheel(
 
 def _source(module: str) -> str:
     return (resources.PACKAGE / "runtime" / f"{module}.py").read_text(encoding="utf-8")
+
+
+def _package(name: str) -> dict[str, str]:
+    modules = sorted(path.stem for path in (resources.PACKAGE / "runtime" / name).glob("*.py"))
+    return {f"_envgen_runtime_{name}/{module}.py": _source(f"{name}/{module}") for module in modules}
 
 
 def _settings(matrix: Matrix, request: Request, choice: Choice) -> dict[str, object]:

@@ -23,7 +23,7 @@ class TensorFlow1(type(sys)):  # type: ignore[misc]
     def __getattr__(self, name: str) -> "Any":
         tensorflow = sys.modules["tensorflow"]
         if name == "contrib":
-            raise AttributeError("tf.contrib is not in TensorFlow 2, and --tf1 cannot bring it back")
+            return _import_contrib("tensorflow.contrib", ())
         if name == "__all__":
             return [public for public in dir(self) if not public.startswith("_")]
         # tf.compat.v1 has a `compat` too, but `import tensorflow.compat.v2` means the real one.
@@ -33,6 +33,11 @@ class TensorFlow1(type(sys)):  # type: ignore[misc]
 
     def __dir__(self) -> "list[str]":
         return dir(sys.modules["tensorflow"].compat.v1)
+
+
+def _import_contrib(name: str, fromlist: "Any") -> "Any":
+    """It is kept out of sys.modules and the real package, where libraries would take it for a sign of TensorFlow 1."""
+    return _import("_envgen_runtime_contrib.modules", fromlist=["import_from"]).import_from(name, fromlist)
 
 
 def _stand_in() -> TensorFlow1:
@@ -56,7 +61,10 @@ def _is_users_code(namespace: "Any") -> bool:
 def _import_for_user(name: str, namespace: "Any", fromlist: "Any") -> "Any":
     module = _stand_in()
     parts = name.split(".")[1:]
-    if parts[:1] in (["python"], ["core"], ["compat"], ["contrib"]):  # They are where they always were.
+    if parts[:1] == ["contrib"]:
+        imported = _import_contrib(name, fromlist)
+        return imported if fromlist else module
+    if parts[:1] in (["python"], ["core"], ["compat"]):  # They are where they always were.
         imported = _import(name, namespace, None, fromlist)
         return imported if fromlist else module
     # Not every release lets `tensorflow.compat.v1.train` be imported by that name, but all have the attribute.

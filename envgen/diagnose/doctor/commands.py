@@ -21,7 +21,7 @@ from envgen.resolve.candidates import builds_for, nearest_first
 from envgen.resolve.hints import alternatives, under_wsl
 from envgen.resolve.request import LATEST, Request
 from envgen.resolve.resolver import Resolver
-from envgen.rules.packages import caps_of
+from envgen.rules.constraints import caps_of
 from envgen.sources.known import known_packages
 
 PIP = ("python", "-m", "pip")

@@ -287,7 +287,7 @@ class _MissingName:
         return self._fault(code, message, fix, remedy)
 
     def _old_code(self, old: OldCode, message: str, on_the_old_release: Remedy) -> Fault:
-        if self.dotted.startswith(old.lost):
+        if self.dotted.startswith(old.lost) or known_packages().stand_ins[self.framework].lacks(self.dotted):
             message += f" --{old.switch} cannot bring it back."
             return self._fault(code_named(old.code), message, "", on_the_old_release)
         message += f" With --{old.switch}, such code runs unedited on later releases."

@@ -16,6 +16,7 @@ from envgen.model.stack import Stack
 
 TF1 = "tf1"
 KERAS_2 = "tf-keras"
+SLIM = "tf-slim"
 
 
 class TensorFlow(Framework):
@@ -64,10 +65,13 @@ class TensorFlow(Framework):
         return variables
 
     def packages_for(self, matrix: Matrix, build: Build, switches: Collection[str]) -> list[Line]:
-        if TF1 not in switches or not _has_keras_3(build):
+        if not self.runtime_modules(build, switches):
             return []
-        reason = "tf.layers and tf.nn.rnn_cell need Keras 2"
-        return [Line(text, reason) for text in companion_requirements(matrix, KERAS_2, build)]
+        lines = [Line(SLIM, "the layers of tf.contrib")]
+        if _has_keras_3(build):
+            reason = "tf.layers and tf.nn.rnn_cell need Keras 2"
+            lines += [Line(text, reason) for text in companion_requirements(matrix, KERAS_2, build)]
+        return lines
 
     def runtime_modules(self, build: Build, switches: Collection[str]) -> list[str]:
         return [TF1] if TF1 in switches and build.version.major > 1 else []
@@ -76,9 +80,8 @@ class TensorFlow(Framework):
         if wanted.major > 1 or offered.major == 1:
             return None
         remark = (
-            f"With --{TF1}, most code for TensorFlow 1 runs unedited on {offered} as tf.compat.v1. Code that uses "
-            "tf.contrib does not: that needs an older card, --gpu none, or another maker's build of TensorFlow 1. "
-            "`envgen make --from DIR` tells which kind a project is."
+            f"With --{TF1}, most code for TensorFlow 1 runs unedited on {offered} as tf.compat.v1, and so do the "
+            "common parts of tf.contrib. `envgen make --from DIR` lists a project's names that have no match."
         )
         return Move(remark, (TF1,))
 
