@@ -41,7 +41,9 @@ class Envgen:
         return result
 
     def json(self, *arguments, **options):
-        return json.loads(self(*arguments, "--json", **options).stdout)
+        # After `try`, the last words belong to the project's command.
+        where = 1 if arguments[0] == "try" else len(arguments)
+        return json.loads(self(*arguments[:where], "--json", *arguments[where:], **options).stdout)
 
     def codes(self, *arguments, **options):
         return [f["code"] for f in self.json(*arguments, **options)["findings"] if f["severity"] != "note"]

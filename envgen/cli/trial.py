@@ -4,7 +4,7 @@ import contextlib
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -21,9 +21,6 @@ from envgen.trial.gpu_use import verdict
 from envgen.trial.project_directory import project_directory
 from envgen.trial.runs import Run, Runner
 from envgen.trial.shortcut import Shortcut
-
-if TYPE_CHECKING:
-    pass
 
 MOST_COMMANDS = 8
 RERUN_SECONDS = 60

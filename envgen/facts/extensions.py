@@ -1,9 +1,11 @@
 """extensions.toml as types. That file explains each key."""
 
+import re
 import tomllib
 from dataclasses import field
 from functools import cache
 from pathlib import Path
+from urllib.parse import unquote
 
 from packaging.version import Version
 
@@ -29,6 +31,12 @@ class KernelPackage:
     tools: tuple[str, ...] = ()
     first_card: Version | None = None
     since: Version | None = None
+
+    def is_from_its_makers(self, address: str) -> bool:
+        """Whether that is a wheel in the place where they publish theirs."""
+        place = (self.wheel or self.page).partition("{")[0].rpartition("/")[0]
+        rest = unquote(address.removeprefix(place))
+        return bool(place and address.startswith(place) and re.fullmatch(r"(/\w[\w.+-]*)+\.whl", rest))
 
 
 @table

@@ -120,6 +120,10 @@ class Attempts:
             return None
         return (other, request) if may_break or _count_warnings(notes) <= _count_warnings(self._notes) else None
 
+    def go_on_from(self, other: "Attempts") -> None:
+        """Takes over the state of a new start that `having` gave."""
+        vars(self).update(vars(other))
+
     def uses(self) -> "list[Use]":
         """The names to look up in the releases that a lock has chosen."""
         return third_party_names(self.source)

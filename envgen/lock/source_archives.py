@@ -1,4 +1,4 @@
-"""Reads what a source archive says that it requires, without running any of it."""
+"""Reads a source archive, without running any of it."""
 
 import hashlib
 import io
@@ -13,6 +13,9 @@ from packaging.requirements import InvalidRequirement, Requirement
 from envgen.host.addresses import expanded
 from envgen.host.network import Network, Unreachable
 from envgen.lock.lockfile import Locked
+
+_EGG_INFO = re.compile(r"[^/]+/([^/]+/)?[^/]+\.egg-info/(PKG-INFO|requires\.txt)")
+_SETUP = re.compile(r"[^/]+/setup\.py")
 
 
 class _EggInfo(Distribution):
@@ -30,11 +33,7 @@ class _EggInfo(Distribution):
 
 def stated_requirements(archive: Locked, network: Network) -> list[str] | None:
     """What setuptools noted when the author made the archive. None where there is no such note."""
-    try:
-        data = b"".join(network.chunks(expanded(archive.url), "pip"))
-        texts = _egg_info_in(data) if archive.sha256 in ("", hashlib.sha256(data).hexdigest()) else {}
-    except (Unreachable, tarfile.TarError, zipfile.BadZipFile):
-        return None
+    texts, _ = _read(archive, network, _EGG_INFO)
     if "PKG-INFO" not in texts:
         return None
     requirements = []
@@ -47,15 +46,31 @@ def stated_requirements(archive: Locked, network: Network) -> list[str] | None:
     return requirements
 
 
-def _egg_info_in(data: bytes) -> dict[str, str]:
-    wanted = re.compile(r"[^/]+/([^/]+/)?[^/]+\.egg-info/(PKG-INFO|requires\.txt)")
-    files = {}
+def setup_and_names(archive: Locked) -> tuple[str, list[str]] | None:
+    """The text of its setup.py, and the paths of all its files. None where it cannot be read."""
+    texts, names = _read(archive, Network(), _SETUP)
+    return (texts.get("setup.py", ""), names) if names else None
+
+
+def _read(archive: Locked, network: Network, wanted: re.Pattern[str]) -> tuple[dict[str, str], list[str]]:
+    """The text of each wanted file by its name, and all paths. Both are empty where it cannot be read."""
+    try:
+        data = b"".join(network.chunks(expanded(archive.url), "pip"))
+        if archive.sha256 not in ("", hashlib.sha256(data).hexdigest()):
+            return {}, []
+        files, names = _unpacked(data, wanted)
+    except (Unreachable, tarfile.TarError, zipfile.BadZipFile):
+        return {}, []
+    return {name.rpartition("/")[2]: content.decode(errors="replace") for name, content in files.items()}, names
+
+
+def _unpacked(data: bytes, wanted: re.Pattern[str]) -> tuple[dict[str, bytes], list[str]]:
     if zipfile.is_zipfile(io.BytesIO(data)):
         with zipfile.ZipFile(io.BytesIO(data)) as zipped:
-            files = {name: zipped.read(name) for name in zipped.namelist() if wanted.fullmatch(name)}
-    else:
-        with tarfile.open(fileobj=io.BytesIO(data)) as tar:
-            for member in tar:
-                if wanted.fullmatch(member.name) and (content := tar.extractfile(member)):
-                    files[member.name] = content.read()
-    return {name.rpartition("/")[2]: content.decode(errors="replace") for name, content in files.items()}
+            return {name: zipped.read(name) for name in zipped.namelist() if wanted.fullmatch(name)}, zipped.namelist()
+    files = {}
+    with tarfile.open(fileobj=io.BytesIO(data)) as tar:
+        for member in tar:
+            if wanted.fullmatch(member.name) and (content := tar.extractfile(member)):
+                files[member.name] = content.read()
+        return files, tar.getnames()

@@ -7,6 +7,7 @@ Consent to addresses is remembered for the directory that holds the generated fo
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from envgen.facts.extensions import extension_facts
 from envgen.host.trust import Access, Consent, allow, not_allowed
 from envgen.lock.lockfile import Locked
 from envgen.make.plan import Plan
@@ -53,7 +54,7 @@ def allow_new_downloads(output: Output, packages: Iterable[Locked]) -> None:
 def require_for_lock(consent: Consent, folder: Path, packages: Sequence[Locked]) -> None:
     """Before anything of a lock is downloaded. Raises where the user does not allow its addresses."""
     output = folder.resolve().parent
-    examples = {locked_at(package): package for package in packages}
+    examples = {locked_at(package): package for package in packages if not _is_official(package.name, package.url)}
     foreign = OwnSources().foreign(not_allowed(output, examples))
     if not consent.is_given:
         vouched_for = [access for access in foreign if _is_file_host_of_the_index(access, examples[access])]
@@ -85,9 +86,16 @@ def _named_by(plan: Plan) -> list[Access]:
     """From what will really be solved, which covers groups, the project's own packages and its matrix entries."""
     contents = plan.contents
     every_list = [contents, *contents.groups.values()]
+    pip = [line.text for lines in every_list for line in lines.pip]
     return named_in(
         channels=contents.channels,
         indexes=[*plan.request.indexes, *contents.own_indexes.values()],
         conda=[line.text for lines in every_list for line in lines.conda],
-        pip=[line.text for lines in every_list for line in lines.pip],
+        pip=[text for text in pip if not _is_official(*text.partition(" @ ")[::2])],
     )
+
+
+def _is_official(name: str, address: str) -> bool:
+    """envgen itself names the places where the makers of some extensions publish their wheels."""
+    package = extension_facts().packages.get(name)
+    return bool(package and package.is_from_its_makers(address))

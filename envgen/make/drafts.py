@@ -8,9 +8,11 @@ from envgen.facts.matrix import Matrix
 from envgen.host.trust import Consent
 from envgen.lock.lockfile import Locked
 from envgen.make import pins
+from envgen.make.compiling import require_usable_kernels, toolchain_findings
 from envgen.make.consent import allow_new_downloads, require_for_plan
 from envgen.make.framework_fit import with_fitting_frameworks
 from envgen.make.indirect import pip_name
+from envgen.make.patches import with_later_patches
 from envgen.make.pins import Member
 from envgen.make.plan import Plan, plan_folder, read_back
 from envgen.model import seal
@@ -43,6 +45,8 @@ def from_older_envgen(output: Output, plan: Plan, *, with_lock: bool) -> Draft |
     folder = output.home_of(plan.name, plan.header)
     header = folder.header
     if not header or folder.is_copy or (header.origin, header.templates) != (plan.header.origin, plan.header.templates):
+        return None
+    if header.inferred and header.inferred != plan.header.inferred:  # The user has typed something else.
         return None
     if not folder.drift(plan.header, plan.environment, with_lock=False) or not folder.is_whole(with_lock=with_lock):
         return None
@@ -89,18 +93,22 @@ class Maker:
         if older and not (self.update or has_freed):
             return older
         folder = self._replaceable_folder(plan)
+        require_usable_kernels(plan)
         repairs = [_as_repaired(failure) for failure in known_failures(self.matrix, home)]
         if not self.with_lock or not (folder.lock_drift(plan.header) or self.update or has_freed or repairs):
-            return Draft(plan, folder, findings=repairs)
+            return Draft(plan, folder, findings=[*repairs, *toolchain_findings(plan, is_locked=False)])
         kept = {} if self.update else {p.name: p.version for p in self._unfreed(home) if p.manager == "pip"}
         plan, on_the_fit = with_fitting_frameworks(plan, kept)
+        plan, on_patches = with_later_patches(plan, kept)
         folder = self._replaceable_folder(plan)
         read_back(plan)
         plan, lock, found = self._search(plan, folder)
         findings = [
             *repairs,
             *on_the_fit,
+            *on_patches,
             *found,
+            *toolchain_findings(plan, is_locked=True),
             *remarks(plan.order.resolver, plan.choice, mention_newer=False),
             *lock.findings,
         ]

@@ -24,7 +24,7 @@ def inferred_order(typed: Order, source: Source, flags: Sequence[str]) -> Order:
     request, _ = attempts.first()
     refuse_tokens(request)
     order = replace(typed, resolver=Resolver(matrix, request))
-    return replace(order, inference=attempts, inferred=digest_of_request(order))
+    return replace(order, inference=attempts, inferred=digest_of_request(order, typed.resolver.request))
 
 
 def inferred_headers(typed: Order, output: Path) -> list[Header]:

@@ -16,7 +16,7 @@ from envgen.lock.job import Alias, Group, LockJob, Pins, Solution
 from envgen.lock.locker import solve
 from envgen.lock.lockfile import Locked
 from envgen.lock.secrets import keeping_secret, without_settings_tokens
-from envgen.make.extensions import unbuilt_kernels
+from envgen.make.compiling import kernels_in
 from envgen.make.indirect import indirect_requirements
 from envgen.make.pins import lock_records
 from envgen.make.plan import Plan
@@ -48,7 +48,7 @@ class Lock:
 
 def lock_plan(matrix: Matrix, plan: Plan, pins: Pins, progress: Callable[[str], None]) -> Lock:
     """Locks a plan, keeping as many of the pins as it can."""
-    job = _job(matrix, plan)
+    job = job_for(matrix, plan)
     try:
         solution, pip_files = _solved(job, plan.choice.python, pins, progress)
     except Unserved as unserved:
@@ -57,14 +57,15 @@ def lock_plan(matrix: Matrix, plan: Plan, pins: Pins, progress: Callable[[str], 
         raise
     if learned := indirect_requirements(plan, solution.packages) or raised_limits(plan, solution.packages):
         return Lock(learned=learned)
+    if learned := kernels_in(plan, solution.packages):
+        return Lock(learned=learned)
     findings = [*_later(plan, solution), *_untested(job, solution)]
     findings += [
         *_dateless(plan, solution),
-        *_unbuilt(solution),
+        *_unbuilt(plan, solution),
         *_missed_wheels(plan, solution),
         *_unlocked_route(plan, solution),
     ]
-    findings += unbuilt_kernels(plan, solution.packages)
     packages = solution.packages + _runtime_entry(matrix, plan, solution.packages)
     header = render("conda-lock-header.j2", records=seal.record_lines(lock_records(plan)))
     from envgen.lock.conda_lock_api import lock_text  # The solve has imported it meanwhile.
@@ -91,7 +92,7 @@ def _solved(
         return replace(solution, packages=packages), choice.files_for_pip(packages)
 
 
-def _job(matrix: Matrix, plan: Plan) -> LockJob:
+def job_for(matrix: Matrix, plan: Plan) -> LockJob:
     choice, contents = plan.choice, plan.contents
     toolkit = matrix.toolkit(choice.cuda) if choice.cuda else None
     return LockJob(
@@ -174,9 +175,10 @@ def _untested(job: LockJob, solution: Solution) -> Iterator[Finding]:
         yield Finding(StackCode.UNPROVEN, "warning", message, fix)
 
 
-def _unbuilt(solution: Solution) -> Iterator[Finding]:
-    if solution.unbuilt:
-        names = listed(f"{package.name} {package.version}" for package in solution.unbuilt)
+def _unbuilt(plan: Plan, solution: Solution) -> Iterator[Finding]:
+    with_kernels = plan.contents.toolchain.packages if plan.contents.toolchain else ()  # Their compiler is locked.
+    if unbuilt := [package for package in solution.unbuilt if package.name not in with_kernels]:
+        names = listed(f"{package.name} {package.version}" for package in unbuilt)
         message = (
             f"The Python that runs envgen could not build {names}, so the lock follows the requirements in the source "
             "archive. The install builds it with the environment's own Python, and may need a compiler."

@@ -267,11 +267,15 @@ def with_recorded_request(order: Order) -> Order:
     return order
 
 
-def digest_of_request(order: Order) -> str:
-    """The same for all the machines that would share the order's folder."""
+def digest_of_request(order: Order, typed: Request) -> str:
+    """The same for all the machines that would share the order's folder.
+
+    What was typed counts apart, because it never gives way, while the same thing does where it was inferred.
+    """
     origin = origin_of(order)
     request = origin.request if origin else order.resolver.request
-    return seal.digest([request.stored_command(), request.variables, repr(request.tried)])[:16]
+    binding = [typed.frameworks, typed.python, typed.conda, typed.pip]
+    return seal.digest([request.stored_command(), request.variables, repr(request.tried), binding])[:16]
 
 
 def _as_recorded(order: Order, choice: Choice) -> Resolver:

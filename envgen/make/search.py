@@ -1,18 +1,21 @@
 """The one loop that tries the next candidate, until a plan has a lock whose packages can be imported together.
 
-A lock can teach four things, and each leads to another plan:
+A lock can teach five things, and each leads to another plan:
 
 - It fails. A request that was inferred from a project may then give way in some point.
 - It brings packages that the rules have not seen, such as a second framework.
+- It has CUDA code to compile. A prebuilt package may spare that, or another CUDA may have a compiler.
 - It breaks a row of the table of constraints.
 - It holds a release that lacks a name which the project's code, or another package, imports.
 """
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from envgen.infer.attempts import Attempts
 from envgen.lock.lockfile import Locked
-from envgen.make import constraints, import_checks
+from envgen.make import constraints, import_checks, prebuilt
 from envgen.make.import_checks import ImportChecks, NotImportable
 from envgen.make.indirect import pip_name
 from envgen.make.locking import Lock
@@ -41,13 +44,33 @@ class Search:
         """The first candidate that works, and what the user should know of it. Raises where there is none."""
         while True:
             try:
-                candidate = self._locked(plan)
+                candidate = self._with_least_to_compile(plan)
+                plan = candidate.plan
                 following = self._for_the_project(candidate)
                 if not following:
                     return self._with_importable_packages(candidate)
             except EnvgenError as error:
                 following = self._after_failure(plan, error)
             plan = plan_folder(plan.order.with_request(following))
+
+    def _with_least_to_compile(self, plan: Plan) -> Candidate:
+        try:
+            candidate = self._locked(plan)
+        except EnvgenError:
+            # pip may be unable even to read a package that conda has ready.
+            if other := self._first_that_locks(prebuilt.plans_with_prebuilt(plan, [])):
+                return _adopted(plan, other)
+            raise
+        other = self._first_that_locks(prebuilt.plans_with_prebuilt(candidate.plan, candidate.lock.packages))
+        best = other or candidate
+        best = self._first_that_locks(prebuilt.plans_with_a_lockable_nvcc(best.plan)) or best
+        return _adopted(plan, best)
+
+    def _first_that_locks(self, plans: Iterable[Plan]) -> Candidate | None:
+        for plan in plans:
+            with contextlib.suppress(EnvgenError):
+                return self._locked(plan)
+        return None
 
     def _locked(self, plan: Plan) -> Candidate:
         lock = self._lock(plan)
@@ -125,6 +148,16 @@ class Search:
         if any(package.is_source and package.name in compiled for package in following.lock.packages):
             return None
         return following
+
+
+def _adopted(first: Plan, candidate: Candidate) -> Candidate:
+    """The user is told what the first plan's inference has to say, so that takes over from the candidate's."""
+    inference, other = first.order.inference, candidate.plan.order.inference
+    if other is inference or not (isinstance(inference, Attempts) and isinstance(other, Attempts)):
+        return candidate
+    inference.go_on_from(other)
+    order = replace(candidate.plan.order, inference=inference)
+    return replace(candidate, plan=replace(candidate.plan, order=order))
 
 
 def _is_compiled_wheel(package: Locked) -> bool:

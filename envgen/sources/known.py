@@ -22,9 +22,18 @@ class StandIn:
     switch: str
     release: str
     module: str
-    lacks: list[str]
+    rebuilds: str
     breaks: list[str]
     other_builds: str
+
+    def is_rebuilt(self, name: str) -> bool:
+        return f"{name}.".startswith(f"{self.rebuilds}.")
+
+    def lacks(self, name: str) -> bool:
+        """Whether the name is of the rebuilt part, and has no match."""
+        from envgen.runtime.contrib.names import find
+
+        return self.is_rebuilt(name) and find(name) is None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +92,6 @@ class KnownPackages:
     by_use: dict[str, str]
     first_pythons: dict[str, str]
     stand_ins: dict[str, StandIn]
-    optional_kernels: list[str]
     system: dict[str, dict[str, list[str]]]
     gym: Gym
     words: Words
@@ -114,9 +122,6 @@ class KnownPackages:
         """False where it is known that all of those releases are too old or too new for that Python."""
         last = self.wheels.last.get(package, {}).get(short(python))
         return self.has_wheel(package, specifier & (f"<={last}" if last else ""), python)
-
-    def has_optional_kernels(self, package: str, version: str) -> bool:
-        return any(is_met(releases, package, version) for releases in self.optional_kernels)
 
     def simulator_of(self, simulation: str) -> Simulator | None:
         return next((one for one in self.gym.simulators if re.fullmatch(one.names, simulation)), None)

@@ -16,7 +16,8 @@ from envgen.model.codes import VerifyCode
 from envgen.model.findings import Finding, Severity, errors_in
 from envgen.model.text import listed
 from envgen.model.versions import matches, short, sm_name
-from envgen.sources.known import known_packages
+from envgen.resolve.toolchain import has_kernels
+from envgen.rules.toolchain import LET_ENVGEN_BUILD
 from envgen.sources.tree import walk
 
 # A wheel may carry a copy of one of NVIDIA's libraries, whose many kernels would outnumber its own.
@@ -57,15 +58,14 @@ def _expected_to_have_cuda_code(environment: Environment) -> Iterator[str]:
     """Most compiled packages never had CUDA code, so only those are judged that are known to have it."""
     for distribution in environment.by_name.values():
         name, version = distribution.name, distribution.version
-        if version and known_packages().has_optional_kernels(name, str(version)) and distribution.libraries():
+        if version and has_kernels(name, f"=={version.public}") and distribution.libraries():
             yield str(distribution)
 
 
 def _no_kernels(name: str, card: Version) -> Finding:
     message = f"{name} was built without its CUDA code. Its own operations will fail on the GPU."
     fix = (
-        "Take a wheel that was built for this stack. Or build it again with nvcc on PATH, "
-        f"FORCE_CUDA=1 and TORCH_CUDA_ARCH_LIST={short(card)}, as `envgen install --force` does for a locked package."
+        f"Build it again with nvcc on PATH, FORCE_CUDA=1 and TORCH_CUDA_ARCH_LIST={short(card)}.\nOr {LET_ENVGEN_BUILD}"
     )
     return Finding(VerifyCode.EXTENSION_LACKS_CODE, "error", message, fix)
 
