@@ -44,13 +44,17 @@ class Bridges:
         for bridge in self.bridges:
             if is_header and bridge["replacement"] is None:
                 continue
-            if not re.search(bridge["pattern"], text) or (bridge["unless"] and re.search(bridge["unless"], text)):
+            if bridge["unless"] and re.search(bridge["unless"], text):
                 continue
-            self.used.add(bridge["title"])
-            if bridge["replacement"] is not None:
+            wanted = sorted({match.expand(bridge["prelude"]) for match in re.finditer(bridge["pattern"], text)})
+            if bridge["replacement"] is None:
+                included = set(_INCLUDE.findall(text))
+                wanted = [prelude for prelude in wanted if not included.issuperset(_INCLUDE.findall(prelude))]
+            else:
                 text = re.sub(bridge["pattern"], bridge["replacement"], text)
-            if bridge["prelude"]:
-                preludes.append(bridge["prelude"])
+            if wanted:
+                self.used.add(bridge["title"])
+                preludes += filter(None, wanted)
         if not preludes:
             return text
         # So that an error names the line that the user sees.
