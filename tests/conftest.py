@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, settings
 
 from envgen.cli import main
 from envgen.facts.matrix import load_matrix
-from envgen.host.indexes import indexes_in_settings
+from envgen.host.indexes import search_order
 from envgen.host.signals import STOP_SIGNALS
 from tests import programs
 from tests.hints import Refusals
@@ -73,9 +73,12 @@ def children_hear_signals():
 @pytest.fixture(autouse=True)
 def lookups_stay_on_loopback(monkeypatch):
     """doctor, check and verify ask the user's index. In a test that is the loopback one, or none."""
-    monkeypatch.setattr(
-        "envgen.releases.index.users_indexes", lambda: [url for url in indexes_in_settings() if "127.0.0.1" in url]
-    )
+
+    def on_loopback():
+        indexes = search_order()
+        return [url for url in [*indexes.first, indexes.last or ""] if "127.0.0.1" in url]
+
+    monkeypatch.setattr("envgen.releases.index.users_indexes", on_loopback)
 
 
 @pytest.fixture(scope="session")

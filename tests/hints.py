@@ -32,7 +32,8 @@ def refusal_in(result):
     else:
         last_error = re.split(r"\n(?:note|warning): ", result.output.rpartition("error: ")[2])[0]
         message, _, fix = last_error.partition("\nhint:")
-    lines = [line.strip() for line in fix.splitlines()]
+    lines = [line.strip().rpartition(": envgen ") for line in fix.splitlines()]
+    lines = [f"envgen {rest}" if introduction else rest for introduction, _, rest in lines]
     commands = [line for line in lines if line.startswith("envgen ") and not PLACEHOLDER.search(line)]
     return Refusal(" ".join(message.split()), commands[0] if commands else "")
 

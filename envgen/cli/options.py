@@ -137,7 +137,7 @@ def for_each_card(report: Report, matrix: Matrix, request: Request) -> list[Requ
         if not platform and cards.is_no_card(gpu):
             platform = host_platform(matrix).name
         elif not platform:
-            assumed, notes = platform_for_cards(matrix)
+            assumed, notes = platform_for_cards(matrix, [gpu])
             report.add(notes)
             platform = assumed.name
         requests.append(replace(request, gpus=(gpu,), platform=platform))

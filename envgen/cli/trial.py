@@ -40,7 +40,7 @@ EMPTY: dict[str, object] = {
 @place_options
 @click.option("--output", type=DIRECTORY, help="Where the folder goes.  [default: generated]")
 @click.option("--from", "source", type=click.Path(path_type=Path), help="The project.  [default: the one you are in]")
-@click.option("--update", is_flag=True, help="Forget earlier fixes, and move to the newest packages that fit.")
+@click.option("--update", is_flag=True, help="Forget earlier fixes and packages, and take the newest that fit.")
 @click.option("--force", is_flag=True, help="Replace generated files that were edited.")
 @click.option(
     "--rerun-within", type=click.IntRange(min=0), default=RERUN_SECONDS, metavar="SECONDS", show_default=True,

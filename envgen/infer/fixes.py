@@ -11,6 +11,7 @@ from envgen.model.codes import SourceCode
 from envgen.model.findings import Evidence, Finding
 from envgen.model.specs import can_meet, parse_pip
 from envgen.model.text import listed
+from envgen.model.tried import Tried
 from envgen.model.versions import requirement_name
 from envgen.resolve.request import Request
 from envgen.sources.listing import Entry, Listing, Strength, evidence_of, joint_specifier
@@ -21,6 +22,7 @@ from envgen.sources.source import Source
 def with_fixes(matrix: Matrix, source: Source, given: Request) -> tuple[Source, Request]:
     """Copies of both under the fixes in `given.tried`."""
     listing = replace(source.listing, entries=list(source.listing.entries), findings=list(source.listing.findings))
+    given = given.having({"conda": _joined(given.tried.conda, given.conda), "pip": _joined(given.tried.pip, given.pip)})
     requirements: dict[str, Entry] = {}  # One for each package, with the bounds of all the fixes.
     for fix in given.tried.fixes:
         for text in [*fix.pip, *([f"python{fix.python}"] if fix.python else [])]:
@@ -45,6 +47,16 @@ def with_fixes(matrix: Matrix, source: Source, given: Request) -> tuple[Source, 
             text = (f"{name}[{extras}]" if extras else name) + str(joint_specifier([entry, *agreeing]))
             given = replace(given, pip=(*given.pip, text))
     return replace(source, listing=listing), given
+
+
+def with_typed(tried: Tried, conda: tuple[str, ...], pip: tuple[str, ...]) -> Tried:
+    return replace(tried, conda=_joined(tried.conda, conda), pip=_joined(tried.pip, pip))
+
+
+def _joined(earlier: tuple[str, ...], later: tuple[str, ...]) -> tuple[str, ...]:
+    """Of two requirements for one package, the later one counts."""
+    names = set(map(requirement_name, later))
+    return (*(text for text in earlier if requirement_name(text) not in names), *later)
 
 
 def _entry_for(text: str, reason: str) -> Entry:

@@ -49,6 +49,6 @@ def with_recorded_fixes(typed: Order, source: Source, output: Path) -> Order:
     """`make --from` keeps what `try` has learned of the same project."""
     for header in inferred_headers(typed, output):
         tried = header.request.tried
-        if tried.fixes and all(is_inside(Path(file), source.path) for file in tried.files):
-            return with_tried(typed, Tried(fixes=tried.fixes))
+        if replace(tried, files=()) != Tried() and all(is_inside(Path(file), source.path) for file in tried.files):
+            return with_tried(typed, replace(tried, files=()))
     return typed

@@ -32,3 +32,6 @@ class Fix:
 class Tried:
     files: tuple[str, ...] = ()  # Where the commands start, as paths inside the project. Empty for the whole project.
     fixes: tuple[Fix, ...] = ()
+    # The packages that the user has typed for any of the commands. The next command must not lose them.
+    conda: tuple[str, ...] = ()
+    pip: tuple[str, ...] = ()

@@ -67,7 +67,8 @@ class _Assembly:
                 pins += specs
             else:
                 pip += self._wheels(build)
-                pins += [f"{name} <0a0" for name in matrix.packages.names[build.framework]]
+                names = matrix.packages.names[build.framework]
+                pins += [f"{name} <0a0" for name in names if name not in matrix.foreign.uninspected]
         pip += cuda.pip
         conda += self.toolchain.conda if self.toolchain else ()
         chosen = tuple(requirement_name(line.text) for line in pip)

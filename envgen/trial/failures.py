@@ -25,6 +25,7 @@ _VERDICTS = {
     Blame.MACHINE: "This machine is the cause, and no other package would help.",
     Blame.UNKNOWN: "envgen does not know the cause.",
 }
+_IN_OWN_CODE = "No installed package is in the traceback, so this is probably a bug in the project or a wrong argument."
 
 
 def installed_in(prefix: Path) -> dict[str, str]:
@@ -51,7 +52,8 @@ def failure_findings(run: Run, explanation: Explanation, downloads: Sequence[Evi
 
     status = run.result.status
     how = f"was ended by signal {-status}" if status < 0 else f"failed with status {status}"
-    message = f"The command {how}. {_VERDICTS[explanation.blame]}"
+    is_in_own_code = explanation.blame == Blame.UNKNOWN and explanation.place and not explanation.suspects
+    message = f"The command {how}. {_IN_OWN_CODE if is_in_own_code else _VERDICTS[explanation.blame]}"
     if tried:
         message += f"\nTried: {tried}. {run.folder} is the state in which it got furthest."
     shown = tuple(downloads[:MOST_DOWNLOADS]) if explanation.blame == Blame.INPUT else ()

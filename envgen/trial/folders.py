@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from envgen.host.trust import Consent
+from envgen.infer.fixes import with_typed
 from envgen.make.changes import Outcome
 from envgen.make.from_source import inferred_headers, inferred_order, with_tried
 from envgen.make.plan import Order, plan_folder
@@ -65,6 +66,10 @@ class FolderMaker:
 
     def earlier_or_new(self) -> Tried:
         """What earlier commands have learned, as far as it serves this one."""
+        request = self.typed.resolver.request
+        return with_typed(self._earlier_or_new(), request.conda, request.pip)
+
+    def _earlier_or_new(self) -> Tried:
         alone = Tried(files=self.starts)
         records = [header.request.tried for header in inferred_headers(self.typed, self.output)]
         for tried in records:
@@ -78,8 +83,7 @@ class FolderMaker:
         if not header or header.manifest:
             return alone
         if not header.inferred:
-            self._keep_packages_of(header.request.conda, header.request.pip)
-            return alone
+            return with_typed(alone, header.request.conda, header.request.pip)
         earlier = header.request.tried
         files = tuple(sorted({*earlier.files, *self.starts})) if earlier.files and self.starts else ()
         both = self._as_updated(replace(earlier, files=files))
@@ -105,10 +109,4 @@ class FolderMaker:
         return plan_folder(self._order(tried).placed_in(Output(self.output))).name
 
     def _as_updated(self, tried: Tried) -> Tried:
-        return replace(tried, fixes=()) if self.settings.update else tried
-
-    def _keep_packages_of(self, conda: tuple[str, ...], pip: tuple[str, ...]) -> None:
-        """The user typed these when the folder was made, and they must not be lost."""
-        request = self.typed.resolver.request
-        kept = {"conda": tuple(dict.fromkeys(conda + request.conda)), "pip": tuple(dict.fromkeys(pip + request.pip))}
-        self.typed = replace(self.typed, resolver=self.typed.resolver.on(request.having(kept)))
+        return Tried(files=tried.files) if self.settings.update else tried

@@ -43,6 +43,7 @@ class _State:
     run: Run
     explanation: Explanation
     fixes: Iterator[tuple[Fix, bool]]  # Those that are left to try, each with whether it is a guess.
+    asked: set[str] = field(default_factory=set)  # Those that have been tried from here, whatever their reason.
 
 
 @dataclass(kw_only=True)
@@ -132,8 +133,9 @@ class Trial:
 
     def _with(self, state: _State, fix: Fix) -> tuple[Tried, Path] | None:
         """Locks and installs that state under one more fix. None where that fails, or gives nothing new."""
-        if fix in state.tried.fixes:
+        if str(fix) in state.asked | set(map(str, state.tried.fixes)):
             return None
+        state.asked.add(str(fix))
         restore(self.maker.output, state.snapshot)
         tried = replace(state.tried, fixes=(*state.tried.fixes, fix))
         self.runner.tell(Finding(TrialCode.FIX_ADDED, "note", f"{state.explanation.finding.message} Trying {fix}."))

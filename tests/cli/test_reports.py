@@ -22,12 +22,12 @@ def test_explain_gives_each_release_a_stack_or_a_reason(envgen, matrix):
         entry["tensorflow"]: entry for entry in envgen.json("explain", "--gpu", "h100", "--driver", "535")["releases"]
     }
     assert len(releases) == len(matrix.gpu_wheels("tensorflow"))
-    assert [releases[version]["status"] for version in ("2.22.0", "2.15.1", "2.3.4")] == [
+    assert [releases[version]["status"] for version in ("2.22.1", "2.15.1", "2.3.4")] == [
         "native",
         "needs --allow-jit",
         "impossible",
     ]
-    assert (releases["2.22.0"]["cuda"], releases["2.22.0"]["default"], releases["2.3.4"]["code"]) == (
+    assert (releases["2.22.1"]["cuda"], releases["2.22.0"]["default"], releases["2.3.4"]["code"]) == (
         "12.2",
         True,
         "gpu-too-new",

@@ -40,7 +40,6 @@ def test_every_completion_is_a_known_name(matrix):
         ("rtx3008", "unknown-gpu", "RTX 3080"),
         ("gtx 3080", "unknown-gpu", "RTX 3080"),
         ("13.0", "unknown-gpu", "envgen.toml"),
-        ("gh200", "unsupported-platform", "NVIDIA"),
         ("Jetson Orin", "unsupported-platform", "JetPack"),
     ],
 )
@@ -50,4 +49,8 @@ def test_no_guessing(matrix, name, code, offered):
     assert refusal.value.finding.code == code
     assert offered in refusal.value.finding.fix
     for line in refusal.value.finding.fix.splitlines():
-        assert not line.startswith("envgen make") or cards.capabilities_of(matrix, shlex.split(line)[-1])
+        assert (
+            not line.startswith("envgen make")
+            or "--gpu none" in line
+            or cards.capabilities_of(matrix, shlex.split(line)[3])
+        )

@@ -48,7 +48,7 @@ def test_make_suits_this_machine(envgen, nvidia_smi, rows, expected):
         ("printf '\\033[2Jjunk\\377'", "driver-not-ready", "junk"),
         (("NVIDIA R200", "640.10", "0x3FFF10DE", "14.0"), "unknown-gpu", "envgen.toml"),
         (("GeForce GTX 860M", "460.32.03", "0x119A10DE"), "gpu-too-old", "3.5"),
-        (("NVIDIA GH200 480GB", "550.54.15", "0x234210DE", "9.0"), "unsupported-platform", "ARM"),
+        (("Orin (nvgpu)", "540.4.0", "0x000010DE", "8.7"), "unsupported-platform", "JetPack"),
     ],
 )  # fmt: skip
 def test_a_machine_that_cannot_be_served(envgen, nvidia_smi, monkeypatch, stand_in, code, words):

@@ -62,14 +62,13 @@ def test_as_of_beats_the_history(envgen, option, as_of, series):
         {"pyproject.toml": "[project]\nname = 'lab'\nversion = '1'"},
     ],
 )
-def test_a_projects_own_package_is_not_left_out_in_silence(envgen, files):
+def test_a_projects_own_package_is_installed(envgen, files):
     commit("2021-10-01", {"lab/train.py": "import tensorflow, lab"})
     assert "own package" not in Made(envgen).said
     commit("2021-10-01", files)
-    said = Made(envgen).said
-    assert "own package, lab, is not installed" in said
-    assert "pip install --no-deps --editable ." in said
-    assert "own package" not in Made(envgen, options="--gpu rtx3080 --editable .").said
+    assert Made(envgen).request.editable_no_deps == (".",)
+    typed = Made(envgen, options="--gpu rtx3080 --editable .").request
+    assert (typed.editable, typed.editable_no_deps) == ((".",), ())
 
 
 def test_code_with_torchaudio_gets_a_build_that_has_it(envgen):
@@ -168,10 +167,27 @@ def test_tensorflow_1_code_gets_tf1_only_where_the_card_needs_it(envgen):
     assert "train.py:2" in made.warning("changed")
 
 
-def test_contrib_is_refused_on_a_new_card_and_each_way_forward_works(envgen):
-    commit("2019-06-01", {"train.py": TF1 + "tf.contrib.layers.flatten(x)\n"})
+@pytest.mark.parametrize(
+    "code",
+    [
+        "tf.contrib.layers.flatten(x)",
+        "slim = tf.contrib.slim\nslim.conv2d(x)",
+        "from tensorflow.contrib import rnn\nrnn.LSTMCell(3)",
+        "from tensorflow.contrib.layers.python.layers import batch_norm",
+    ],
+)
+def test_the_common_parts_of_contrib_run_on_a_new_card(envgen, code):
+    commit("2019-06-01", {"train.py": TF1 + code})
+    made = Made(envgen)
+    assert (made.request.switches, made.warning("name-gone")) == (("tf1",), "")
+    assert "- tf-slim" in made.file
+
+
+def test_the_rest_of_contrib_is_refused_by_name_and_each_way_forward_works(envgen):
+    commit("2019-06-01", {"train.py": TF1 + "tf.contrib.gan.gan_model(tf.contrib.layers.flatten(x))\n"})
     refusal = envgen.json("make", "--from", ".", "--gpu", "rtx3080", "--no-lock", status=1)["findings"][-1]
     assert (refusal["code"], refusal["line"]) == ("name-gone", 4)
+    assert "uses tensorflow.contrib.gan.gan_model, and no" in refusal["message"]
     assert not Path("generated").exists()
     commands = [shlex.split(command) for command in re.findall(r"envgen (make .*)", refusal["fix"])]
     made = [envgen.json(*command, "--no-lock")["environments"][0] for command in commands]

@@ -207,11 +207,10 @@ def test_the_packages_that_another_needs_are_taken_from_a_readme(matrix, readme)
     assert infer(matrix)[0].pip == ("torch-geometric==2.0.4", "torch-scatter==2.0.9", "torch-sparse==0.6.13")
 
 
-def test_variables_that_the_readme_has_a_script_set_are_mentioned(matrix):
+def test_variables_that_the_readme_has_a_script_set_are_taken(matrix):
     files = {"README.md": "Run `source set_env.sh` first.", "set_env.sh": "export DATA=data\nexport OUT=out"}
     commit("2024-01-01", files | {"train.py": "import torch"})
-    (warning,) = warnings(infer(matrix)[1])
-    assert "DATA and OUT" in warning.message
+    assert dict(infer(matrix)[0].variables) == {"DATA": "data", "OUT": "out"}
 
 
 def test_by_default_each_change_is_said_once_and_briefly(matrix):
@@ -225,7 +224,7 @@ def test_by_default_each_change_is_said_once_and_briefly(matrix):
     assert ("pytest-29" in details, "tqdm" in details, "numpy==1.17.4" in details) == (True, True, False)
 
 
-@pytest.mark.parametrize("code", ["import numpy", "import tensorflow as tf\ntf.contrib.layers"])
+@pytest.mark.parametrize("code", ["import numpy", "import tensorflow as tf\ntf.contrib.gan"])
 def test_a_hint_keeps_all_that_was_typed(matrix, code):
     write({"train.py": code})
     with pytest.raises(EnvgenError) as refusal:

@@ -147,5 +147,6 @@ def test_a_strangers_lock_is_not_fetched_without_consent(envgen, make, mirror, c
     shutil.rmtree(Path(os.environ["XDG_STATE_HOME"], "envgen", "trusted"))
     mirror.requests.clear()
     refusal = envgen.json(*command, status=1)
-    assert (refusal["findings"][-1]["code"], mirror.requests) == ("not-trusted", [])
+    assert refusal["findings"][-1]["code"] == "not-trusted"
+    assert set(mirror.requests) <= {"/simple/ipykernel/"}  # The user's own index is asked where its files are.
     follow(envgen, refusal)

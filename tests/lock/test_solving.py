@@ -147,9 +147,9 @@ BYSTANDERS = ("--conda", "pandas", "--conda", "tqdm", "--pip", "rich")
     [
         (["--conda", "viewer"], "It conflicts with protobuf>=3.9.2,<3.20", "--pip viewer can be locked"),
         (["--conda", "ancient"], "--conda ancient cannot be installed with the Python of", "--python"),
-        (["--pip", "left", "--pip", "right"], "--pip left and --pip right cannot be installed together", "Drop one"),
+        (["--pip", "left", "--pip", "right"], "--pip left and --pip right cannot be installed together", "Remove one"),
         (["--pip", "modern"], "It conflicts with numpy", "another version"),
-        (["--pip", "h5py>99"], "cannot be installed with TensorFlow", "Loosen"),
+        (["--pip", "h5py>99"], "cannot be installed with TensorFlow", "Allow more"),
     ],
 )
 def test_a_conflict_names_only_what_takes_part_in_it(envgen, mirror, extras, cause, way_out):
@@ -204,12 +204,3 @@ def test_the_smallest_set_fails_and_has_nothing_to_spare(conflicts):
     found = smallest(range(20), fails)
     assert fails(found)
     assert not any(fails(set(found) - {one}) for one in found)
-
-
-def test_an_extension_that_may_be_built_without_its_gpu_code_gets_a_warning(envgen, mirror):
-    mirror.source("torch-scatter", "2.1.2")
-    fix = finding(envgen.json(*MAKE, "--pip", "torch-scatter"), "no-wheel")["fix"]
-    assert 'FORCE_CUDA=1 and TORCH_CUDA_ARCH_LIST="8.0 8.6"' in fix
-    mirror.pip("tensorflow-cpu", "2.10.1")
-    for_the_cpu = ("make", "--gpu", "none", "--tensorflow", "2.10", "--python", "3.10")
-    assert "no-wheel" not in envgen.codes(*for_the_cpu, "--pip", "torch-scatter")

@@ -188,7 +188,9 @@ def test_check_shows_a_diff_and_needs_no_options(envgen):
 
 
 def test_a_folder_from_an_older_envgen_stays_until_update(envgen, monkeypatch, tmp_path):
-    (tmp_path / "older.toml").write_text(resources.MATRIX.read_text().replace('"numpy<2"', '"numpy<1.99"'))
+    (tmp_path / "older.toml").write_text(
+        resources.MATRIX.read_text().replace("nvcc-cu11==11.8.89", "nvcc-cu11==11.7.99")
+    )
     with monkeypatch.context() as older:
         older.setattr(resources, "MATRIX", tmp_path / "older.toml")
         envgen(*MAKE)
@@ -197,7 +199,7 @@ def test_a_folder_from_an_older_envgen_stays_until_update(envgen, monkeypatch, t
         assert "older-envgen" in [finding["code"] for finding in envgen.json(*MAKE, *flags)["findings"]]
     assert snapshot() == before
     envgen("make", "--update", "--no-lock")
-    assert "numpy<2" in sections(AMPERE)[1]
+    assert "nvidia-cuda-nvcc-cu11==11.8.89" in sections(AMPERE)[1]
 
 
 def test_one_refusal_does_not_stop_the_other_architectures(envgen):
@@ -215,7 +217,7 @@ def test_one_refusal_does_not_stop_the_other_architectures(envgen):
 
 def test_the_platform_of_other_machines(envgen, monkeypatch):
     monkeypatch.setattr("platform.machine", lambda: "aarch64")
-    assert envgen.codes(*MAKE, status=1) == ["unsupported-platform"]
+    assert envgen.codes(*MAKE, status=1) == ["no-wheel-for-platform"]
     envgen(*MAKE, "--platform", "win-64")
     monkeypatch.setattr(sys, "platform", "darwin")
     assert "macOS" in envgen(*MAKE).stderr

@@ -21,7 +21,7 @@ MATRIX = load_matrix()
         ("--platform osx-arm64", "cpu-tf2.10-osx-arm64", "tensorflow-macos==2.10.0"),
         ("--platform osx-64", "cpu-tf2.10-osx-64", "tensorflow==2.10.1"),
         ("--platform linux-aarch64", "cpu-tf2.10-linux-aarch64", "tensorflow==2.10.1"),
-        ("--platform osx-arm64 --tensorflow latest", "cpu-tf2.22-osx-arm64", "tensorflow==2.22.0"),
+        ("--platform osx-arm64 --tensorflow latest", "cpu-tf2.22-osx-arm64", "tensorflow==2.22.1"),
         ("--platform win-64 --tensorflow 2.16", "cpu-tf2.16-win", "tensorflow==2.16.2"),
         ("--platform osx-arm64 --torch latest", "cpu-torch2.16-osx-arm64", "torch==2.16.0"),
         ("--platform osx-64 --torch latest", "cpu-torch2.2-osx-64", "torch==2.2.2"),

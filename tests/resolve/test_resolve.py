@@ -26,8 +26,8 @@ WIN = "--platform win-64"
         ("--gpu rtx3080 --driver 460.80 --tensorflow 2.5.0 --python 3.8 --cudnn 8.2", "2.5.0 3.8 11.2 8.2"),
         ("--gpu rtx3080", "2.10.1 3.10 11.2 8.1"),
         ("--gpu rtx4090", "2.10.1 3.10 11.8 8.9"),
-        ("--gpu h100", "2.22.0 3.14 12.6 9.10"),
-        ("--gpu h100 --allow-jit", "2.22.0 3.14 12.6 9.10"),
+        ("--gpu h100", "2.22.1 3.14 12.6 9.10"),
+        ("--gpu h100 --allow-jit", "2.22.1 3.14 12.6 9.10"),
         ("--gpu h100 --tensorflow 2.10 --allow-jit", "2.10.1 3.10 11.8 8.9"),
         ("--gpu rtx5090", "2.19.1 3.12 12.8 9.10"),
         ("--gpu k80 --tensorflow latest", "2.11.1 3.10 11.2 8.1"),
@@ -36,8 +36,8 @@ WIN = "--platform win-64"
         ("--gpu gtx980 --tensorflow 2.3", "2.3.4 3.8 10.1 7.6"),
         ("--gpu t4 --driver 440.33", "2.3.4 3.8 10.1 7.6"),
         ("--gpu rtx3080 --driver 455.45", "2.10.1 3.10 11.1 8.1"),
-        ("--gpu a100 --driver 535.104.05 --tensorflow latest", "2.22.0 3.14 12.2 9.10"),
-        ("--gpu a100 --driver 525 --tensorflow latest", "2.22.0 3.14 12.6 9.10"),
+        ("--gpu a100 --driver 535.104.05 --tensorflow latest", "2.22.1 3.14 12.2 9.10"),
+        ("--gpu a100 --driver 525 --tensorflow latest", "2.22.1 3.14 12.6 9.10"),
         ("--gpu a100 --driver 470.82.01 --tensorflow latest", "2.14.1 3.11 11.4 8.9"),
         ("--gpu a100 --glibc 2.17 --tensorflow latest", "2.17.1 3.12 12.4 8.9"),
         ("--gpu rtx3080 --tensorflow 2.5 --python 3.6", "2.5.2 3.6 11.2 8.1"),
@@ -163,7 +163,8 @@ def test_a_stack_passes_every_rule_and_keeps_every_pin_or_the_hints_work(request
     else:
         nearest = alternatives(resolver)
         assert causes(resolver)
-        if not request.frameworks or [name for name, _ in request.frameworks] == ["tensorflow"]:
+        # On Arm, no build of any framework has code for the old cards.
+        if {name for name, _ in request.frameworks} <= {"tensorflow"} and request.platform != MATRIX.arm.platform:
             assert bool(nearest) == all(map(MATRIX.is_served, resolver.target.capabilities))
         assert all(Resolver(MATRIX, other).best for other in nearest)
 

@@ -54,11 +54,18 @@ def script(envgen, tmp_path):
         ("import library; print(library.ops['tf'].name)", "two"),
         ("exec('import tensorflow as tf; print(tf.name)', {'__name__': '__main__'})", "one"),
         ("import tensorflow.nothing", "ModuleNotFoundError: No module named 'tensorflow.nothing'"),
-        ("import tensorflow as tf; tf.contrib", "AttributeError: tf.contrib is not in TensorFlow 2, and --tf1 cannot bring it back"),
+        ("import tensorflow as tf; print('LSTMCell' in dir(tf.contrib.rnn))", "True"),
+        ("from tensorflow.contrib.layers.python.layers import layers; print('conv2d' in dir(layers))", "True"),
+        ("import tensorflow as tf, library; tf.contrib; print(hasattr(library.tf, 'contrib'))", "False"),
     ],
 )  # fmt: skip
 def test_the_users_code_gets_tensorflow_1_and_libraries_do_not(script, code, printed):
     assert script(code) == printed
+
+
+@pytest.mark.parametrize("code", ["import tensorflow as tf; tf.contrib.gan", "from tensorflow.contrib import gan"])
+def test_a_name_of_contrib_with_no_match_says_so(script, code):
+    assert "tensorflow.contrib.gan has no match in TensorFlow 2" in script(code)
 
 
 def test_a_variable_turns_it_off(script):

@@ -83,10 +83,10 @@ def test_what_the_user_typed_is_never_broken(envgen, index):
 
 
 def test_it_stops_after_five_rounds_and_the_next_try_goes_on(envgen, index):
-    write({"train.py": COUNTED + hidden_imports("addict", "fire", "ftfy", "toml", "toolz", "regex")})
+    write({"train.py": COUNTED + hidden_imports("addict", "fire", "ftfy", "toml", "toolz", "emoji")})
     report = envgen.json(*TRY, *TRAIN, status=1)
     assert (len(report["rounds"]), runs()) == (5, 6)
-    assert outcomes(envgen.json(*TRY, *TRAIN)) == [("regex", "helped")]
+    assert outcomes(envgen.json(*TRY, *TRAIN)) == [("emoji", "helped")]
 
 
 @pytest.mark.parametrize(

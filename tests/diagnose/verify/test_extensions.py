@@ -76,7 +76,7 @@ def test_a_login_node_answers_for_a_card(envgen, stand_in, monkeypatch):
 
     assert extensions("--gpu", "a100") == ("ok", "native code in flash-attn 2.6.3")
     assert extensions("--gpu", "a100", "--gpu", "t4", status=1) == ("failed", "native code lacking in flash-attn 2.6.3")
-    assert extensions() == ("not run", "add --no-gpu --gpu NAME to judge flash-attn 2.6.3")
+    assert extensions() == ("not run", "add --no-gpu --gpu NAME to check flash-attn 2.6.3")
 
 
 @pytest.mark.parametrize(

@@ -170,8 +170,7 @@ def test_a_broken_package_does_not_hide_the_rest(looked_up, stand_in, code):
 )
 def test_a_library_that_is_for_another_release_of_the_framework_is_the_one_to_move(looked_up, stand_in, line, releases):
     install(stand_in, "timm-0.3.2", {"timm/__init__.py": line})
-    (finding,) = looked_up({"train.py": "import timm\n"})
-    assert releases in finding["fix"]
+    assert releases in looked_up({"train.py": "import timm\n"})[-1]["fix"]
 
 
 def test_none_of_the_project_is_run(looked_up, stand_in, monkeypatch, tmp_path):
@@ -208,10 +207,11 @@ test = types.SimpleNamespace(is_built_with_cuda=bool)
 
 
 def test_with_tf1_names_are_seen_as_the_code_will_see_them(looked_up, stand_in):
-    files = {"train.py": "import tensorflow as tf\ntf.Session\ntf.contrib.slim\n"}
+    files = {"train.py": "import tensorflow as tf\ntf.Session\ntf.contrib.tensor_forest\n"}
     install(stand_in, "tensorflow-2.10.1", {"tensorflow/__init__.py": TENSORFLOW_2})
     assert ("name-missing", "train.py:2") in [error[:2] for error in errors(looked_up(files))]
     shutil.copy(resources.PACKAGE / "runtime" / "tf1.py", site_of(stand_in))
+    shutil.copytree(resources.PACKAGE / "runtime" / "contrib", site_of(stand_in) / "_envgen_runtime_contrib")
     write(site_of(stand_in), {"tf1.pth": "import tf1\n"})
     assert [error for error in errors(looked_up(files)) if error[1:]] == [("name-missing", "train.py:3")]
 
