@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: test environment lint e2e generated docs matrix names limits own-index prove prove-routes prove-verify prove-exports prove-week prove-windows repositories bench
+.PHONY: test environment lint e2e generated docs matrix names limits own-index prove prove-routes prove-verify prove-exports prove-week prove-windows prove-kernels prove-contrib page repositories bench
 
 test: $(READY)
 	$(BIN)/pytest -q -n auto
@@ -59,6 +59,17 @@ prove-week: $(READY)
 prove-windows: $(READY)
 	$(BIN)/python -m tests.proof.windows
 	$(MAKE) docs
+
+prove-kernels: $(READY)
+	sh tests/proof/without_cuda.sh $(BIN)/python -m tests.proof.kernels $(ROWS)
+
+prove-contrib: $(READY)
+	$(BIN)/python -m tests.proof.contrib $(ROWS)
+
+# Tries docs/index.html in a real browser. It needs Chromium on PATH.
+page: $(READY)
+	$(BIN)/python -m pip install --quiet --editable ".[dev,browser]"
+	$(BIN)/pytest -q tests/tools/page/in_browser.py
 
 repositories: $(READY)
 	$(BIN)/python -m tests.proof.repositories $(FOLDER) $(ROWS)

@@ -53,7 +53,7 @@ def show_how_to_install(report: Report, outcomes: list[Outcome], *, with_lock: b
         add_wheel = command_line("python", "-m", "pip", "install", "--no-deps", str(directory / header.wheel.file))
         report.progress(f"If you use `conda-lock install`, this old Python then also needs: {add_wheel}")
     report.progress(f"Next: {command_line('envgen', 'install', str(directory))}")
-    if not header.request.as_of:  # conda would take today's packages.
+    if not (header.request.as_of or header.toolchain):  # conda would take today's packages, and compile nothing.
         report.detail(f"  or: {with_conda}")
 
 

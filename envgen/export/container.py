@@ -2,6 +2,7 @@
 
 import json
 import os
+import posixpath
 import re
 import shlex
 import tomllib
@@ -18,10 +19,14 @@ from envgen.lock.lockfile import MAIN, Locked
 from envgen.model import seal, wheel
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError, Finding
+from envgen.model.packages import BUILDER
 from envgen.model.text import listed, stored_command_line
+from envgen.model.tried import PROJECT_DIRECTORY
 from envgen.project.folder import LOCK
 from envgen.project.header import promised_driver
 from envgen.project.templating import render
+
+PROJECT = "/opt/project"  # Where the recipes have the directory that they are built in.
 
 
 def dockerfile(subject: Subject) -> Exported:
@@ -35,8 +40,9 @@ def apptainer_definition(subject: Subject) -> Exported:
 def _recipe(subject: Subject, kind: str, template: str, usual_name: str) -> Exported:
     base, layers = _base_image(subject), list(layers_of(subject))
     _require_reachable(layers)
-    editables = list(subject.editables(["", *subject.groups]))
-    context = _context(subject, editables)
+    _require_compilable(subject)
+    editables = subject.editables(["", *subject.groups])
+    context = _context(subject, list(editables))
     folder = _within(context, subject.folder.path)
     micromamba = _micromamba(subject)
     secrets = sorted({*secrets_in(micromamba.url), *(name for layer in layers for name in layer.secrets)})
@@ -53,15 +59,20 @@ def _recipe(subject: Subject, kind: str, template: str, usual_name: str) -> Expo
         processor=subject.platform.processors[-1],  # Its other name, which is the one that images go by.
         micromamba=Layer("micromamba, which installs conda's packages", "conda", [micromamba]),
         uv=version("uv"),
-        layers=layers,
+        layers=[layer for layer in layers if layer.kind != "kernels"],
+        kernel_layers=[layer for layer in layers if layer.kind == "kernels"],  # The runtime wheel has their builder.
+        builder=BUILDER,
         secrets=secrets,
         folder=folder,
         lock=f"{folder}/{LOCK}",
         lock_checksum=seal.checksum(subject.folder.lock or ""),
         wheel=f"{folder}/{wheel.PATTERN}",
         wheel_record=subject.header.wheel,
-        editables=[_within(context, directory) for directory in editables],
-        variables=subject.header.request.variables,
+        editables={
+            _within(context, directory): package.kernels if subject.has_kernels(package) else ""
+            for directory, package in editables.items()
+        },
+        variables=_variables(subject, context),
         word=shell_word,
         address=shell_address,
         quoted=docker_text,
@@ -92,6 +103,26 @@ def _require_reachable(layers: list[Layer]) -> None:
             message = f"A container's build cannot fetch {package.name} from {package.url}."
             fix = "Name it by an https address. A login goes in as ${VARIABLE}, and is not saved in the image."
             raise EnvgenError(ProjectCode.NOT_EXPORTABLE, message, fix)
+
+
+def _require_compilable(subject: Subject) -> None:
+    toolchain = subject.header.toolchain
+    if toolchain and not toolchain.locked:
+        message = f"{subject.folder.path} compiles CUDA code, and the nvcc of CUDA {toolchain.cuda} is not in its lock."
+        raise EnvgenError(ProjectCode.NOT_EXPORTABLE, message, "Make the folder with a later --torch.")
+    if checkouts := [package.name for package in subject.compiled if package.is_checkout]:
+        message = f"A recipe cannot compile the CUDA code of {listed(checkouts)} from a git address."
+        raise EnvgenError(
+            ProjectCode.NOT_EXPORTABLE, message, "Clone it into the project, and give it with --editable."
+        )
+
+
+def _variables(subject: Subject, context: Path) -> list[tuple[str, str]]:
+    base = subject.header.base_of(subject.folder.path).resolve()
+    project = posixpath.normpath(
+        posixpath.join(PROJECT, _within(context, base) if base.is_relative_to(context) else ".")
+    )
+    return [(name, value.replace(PROJECT_DIRECTORY, project)) for name, value in subject.header.request.variables]
 
 
 def _context(subject: Subject, editables: list[Path]) -> Path:

@@ -13,7 +13,7 @@ from envgen.project.gpu_stack import is_of_the_stack
 # A layer is one argument of `sh -c`, which Linux limits to 128 KiB.
 MOST_PACKAGES = 200
 
-Kind = Literal["conda", "wheels", "sources"]
+Kind = Literal["conda", "wheels", "sources", "kernels"]
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,8 @@ def layers_of(subject: Subject) -> Iterator[Layer]:
         ("The GPU stack's wheels", "wheels", large),
         ("The other conda packages", "conda", dependencies_first(one for one in conda if one not in first)),
         ("The other wheels", "wheels", [one for one in wheels if one not in large]),
-        ("What must be built", "sources", [one for one in pip if one not in wheels]),
+        ("What must be built", "sources", [one for one in pip if one not in wheels + subject.compiled]),
+        ("What has CUDA code to compile", "kernels", subject.compiled),
     ]
     for title, kind, packages in parts:
         for start in range(0, len(packages), MOST_PACKAGES):

@@ -10,6 +10,7 @@ from envgen.project.templating import render
 
 
 def pinned_environment(subject: Subject) -> Exported:
+    subject.require_nothing_compiled("conda")
     request, categories = subject.header.request, [MAIN, *subject.groups]
     folder = subject.way_to(subject.folder.path)
     pip = [f"--extra-index-url {index}" for index in request.indexes]
@@ -22,25 +23,34 @@ def pinned_environment(subject: Subject) -> Exported:
         pip.append(f"{package.name} @ {package.url}" if by_address else package.exact_spec)
     pip.append(f"{wheel.DISTRIBUTION}=={wheel.version_of(subject.header.wheel.file)}")
 
-    afterwards = _editables_command(subject)
+    afterwards = _editables_commands(subject)
     text = render(
         "export/pinned.yml.j2",
         name=subject.folder.environment_name,
         channels=subject.channels,
         conda=[package.exact_spec for package in subject.packages("conda", categories)],
         pip=pip,
-        variables=request.variables,
+        variables=request.portable_variables,
         wheel=subject.header.wheel.file,
         folder=folder,
         afterwards=afterwards,
     )
-    if not afterwards:
-        return Exported(text)
-    message = "The file leaves out the project's own packages, because conda would let pip resolve them again."
-    return Exported(text, [Finding(ProjectCode.NOT_EXPORTABLE, "note", message, f"Afterwards, run: {afterwards}")])
+    findings = subject.unset_variables()
+    if afterwards:
+        message = "The file leaves out the project's own packages, because conda would let pip resolve them again."
+        findings.append(
+            Finding(ProjectCode.NOT_EXPORTABLE, "note", message, "\n".join(["Afterwards, run:", *afterwards]))
+        )
+    return Exported(text, findings)
 
 
-def _editables_command(subject: Subject) -> str:
-    ways = map(subject.way_to, subject.editables(["", *subject.groups]))
-    options = [word for way in ways for word in ("-e", way)]
-    return stored_command_line("python", "-m", "pip", "install", "--no-deps", *options) if options else ""
+def _editables_commands(subject: Subject) -> list[str]:
+    commands, options = [], []
+    for directory, package in subject.editables(["", *subject.groups]).items():
+        if subject.has_kernels(package):
+            commands.append(package.build_command(subject.way_to(directory)))
+        else:
+            options += ["-e", subject.way_to(directory)]
+    if options:
+        commands.append(["python", "-m", "pip", "install", "--no-deps", *options])
+    return [stored_command_line(*command) for command in commands]

@@ -12,7 +12,7 @@ from envgen.lock.lockfile import MAIN, Locked
 from envgen.model import wheel
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError, Finding
-from envgen.model.text import first_of, listed
+from envgen.model.text import first_of, listed, stored_command_line
 from envgen.project.templating import render
 
 DEFAULT = "default"  # pixi's name for the environment that it uses unasked.
@@ -24,6 +24,7 @@ Table = dict[str, Any]
 
 def pixi_manifest(subject: Subject) -> Exported:
     """Each group becomes a feature with an environment of its own. Those that are wanted join the default one too."""
+    subject.require_nothing_compiled("pixi")
     request, runtime = subject.header.request, subject.folder.path / subject.header.wheel.file
     features = _feature_names([name for name, _ in request.groups])
     tables: dict[tuple[str, ...], Table] = {
@@ -33,7 +34,7 @@ def pixi_manifest(subject: Subject) -> Exported:
             "platforms": [request.platform],
         },
         ("system-requirements",): _system(subject),
-        ("activation", "env"): {name: _literal(subject, name, value) for name, value in request.variables},
+        ("activation", "env"): {name: _literal(subject, name, value) for name, value in request.portable_variables},
         ("pypi-options",): {"extra-index-urls": list(map(_address, request.indexes))} if request.indexes else {},
         ("pypi-options", "dependency-overrides"): _overrides(subject),
         ("dependencies",): _conda(subject, MAIN),
@@ -50,7 +51,7 @@ def pixi_manifest(subject: Subject) -> Exported:
 
     body = "\n".join(_as_toml(path, table) for path, table in tables.items() if table)
     text = render("export/pixi.toml.j2", name=subject.folder.environment_name, body=body)
-    return Exported(text, list(_remarks(subject)))
+    return Exported(text, [*subject.unset_variables(), *_remarks(subject)])
 
 
 def _as_toml(path: tuple[str, ...], table: Table) -> str:
@@ -114,6 +115,8 @@ def _conda(subject: Subject, category: str) -> Table:
 def _pip(subject: Subject, category: str) -> Table:
     table = {package.name: _pip_source(subject, package) for package in subject.packages("pip", [category])}
     for directory, package in subject.editables(["" if category == MAIN else category]).items():
+        if subject.has_kernels(package):
+            continue
         if not package.name:
             message = f"pixi needs the name of the package in {directory}, and only running its setup.py would tell."
             raise EnvgenError(ProjectCode.NOT_EXPORTABLE, message, "State the name there as plain text.")
@@ -141,6 +144,11 @@ def _address(url: str) -> str:
 
 
 def _remarks(subject: Subject) -> Iterator[Finding]:
+    for directory, package in subject.editables(["", *subject.groups]).items():
+        if subject.has_kernels(package):
+            message = f"The file leaves out {package.name or package.path}, because pixi cannot compile its CUDA code."
+            command = stored_command_line("pixi", "run", *package.build_command(subject.way_to(directory)))
+            yield Finding(ProjectCode.NOT_EXPORTABLE, "warning", message, f"Afterwards, run: {command}")
     addresses = [*subject.channels, *subject.header.request.indexes, *(one.url for one in subject.folder.packages)]
     if hosts := sorted({urlsplit(url).hostname or url for url in addresses if "${" in url}):
         message = f"The file holds no login for {listed(hosts)}."

@@ -7,11 +7,13 @@ from functools import cached_property
 from pathlib import Path
 
 from envgen.facts.matrix import Matrix
-from envgen.lock.lockfile import Locked, load_yaml
+from envgen.lock.lockfile import MAIN, Locked, load_yaml
 from envgen.model import wheel
-from envgen.model.findings import Finding
+from envgen.model.codes import ProjectCode
+from envgen.model.findings import EnvgenError, Finding
 from envgen.model.packages import Editable
 from envgen.model.platform import Platform
+from envgen.model.text import listed
 from envgen.model.versions import requirement_name
 from envgen.project.folder import Folder
 from envgen.project.header import Header
@@ -50,6 +52,31 @@ class Subject:
         """The project's own packages, by their directories. The group of those that are always there is ""."""
         wanted = [package for package in self.header.request.own_packages if package.group in groups]
         return {self.header.directory_of(package, self.folder.path): package for package in wanted}
+
+    @property
+    def compiled(self) -> list[Locked]:
+        """The lock's packages whose CUDA code is compiled on install."""
+        names = self.header.toolchain.packages if self.header.toolchain else ()
+        packages = self.packages("pip", [MAIN, *self.groups])
+        return [one for one in packages if one.name in names and (one.is_source or one.is_checkout)]
+
+    def has_kernels(self, package: Editable) -> bool:
+        return bool(self.header.toolchain and package.kernels)
+
+    def require_nothing_compiled(self, tool: str) -> None:
+        if self.compiled:
+            names = listed(package.name for package in self.compiled)
+            message = f"{tool} cannot compile the CUDA code of {names}, because it hides PyTorch from a build."
+            raise EnvgenError(ProjectCode.NOT_EXPORTABLE, message, "Use `envgen install`, or --format docker.")
+
+    def unset_variables(self) -> list[Finding]:
+        """For a format that cannot know where the project's directory is."""
+        request = self.header.request
+        lacking = [
+            f"{name}={value}" for name, value in request.variables if name not in dict(request.portable_variables)
+        ]
+        message = f"The file does not set {listed(lacking)}. Set that yourself, with the project's directory in it."
+        return [Finding(ProjectCode.NOT_EXPORTABLE, "warning", message)] if lacking else []
 
     def way_to(self, path: Path) -> str:
         """From the exported file. On another drive of Windows, there is only the absolute way."""

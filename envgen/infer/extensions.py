@@ -32,7 +32,7 @@ def with_a_lockable_nvcc(inputs: Inputs, wanted: list[Releases], notes: Notes) -
     if not fit or not fit.choice.cuda or can_lock_nvcc(fit.choice.cuda):
         return wanted
 
-    machine = replace(given, frameworks=(), conda=(), pip=(), nvcc=True)
+    machine = replace(given, frameworks=(), conda=(), pip=(), nvcc=True, as_of=torch.day)
     lacking = set(torch.lacking)
     for version in torch.dates:
         choice = Resolver(inputs.matrix, machine.having({framework: str(version)})).best

@@ -38,7 +38,7 @@ def nonexistent(job: LockJob, conflict: Conflict, channel_names: Collection[str]
 
 def no_such_package(job: LockJob, extras: list[Extra], channel_names: Collection[str], works: Works) -> EnvgenError:
     """The error for packages that do not exist. Each correction that it offers has been solved."""
-    causes, ways_out = [], []
+    causes, ways_out, meant = [], [], []
     for extra in extras:
         if extra.manager == "conda":
             cause = f"No such package exists: {extra} is not in {listed(job.channels, 'or')} for {job.platform}."
@@ -56,11 +56,14 @@ def no_such_package(job: LockJob, extras: list[Extra], channel_names: Collection
         if elsewhere and _is_well_known(job, elsewhere):
             corrections = [elsewhere]
         ways_out += [f"Use {correction} in place of {extra}." for correction in corrections]
+        meant += [(extra, correction) for correction in corrections[:1]]
         if not corrections:
             source = "--channel" if extra.manager == "conda" else "--index"
             ways_out.append(f"Check the spelling of {extra.name}, or add the {source} that has it.")
     about = [extra.name for extra in extras]
-    return EnvgenError(StackCode.PACKAGE_CONFLICT, "\n".join(causes), "\n".join(ways_out), about=about)
+    all_meant = meant if len(meant) == len(extras) else []  # A command that is still misspelt would not help.
+    message, fix = "\n".join(causes), "\n".join(ways_out)
+    return EnvgenError(StackCode.PACKAGE_CONFLICT, message, fix, about=about, corrections=all_meant)
 
 
 def _first_that_works(candidates: Iterator[Extra], works: Works) -> Extra | None:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from envgen.facts.matrix import Matrix
 from envgen.host.trust import Access, Consent
 from envgen.infer.lookups import not_from_an_index
 from envgen.infer.variables import SEARCH_PATH, in_every_clone
+from envgen.lock.lockfile import Locked
 from envgen.model.codes import TrialCode
 from envgen.model.findings import EnvgenError, Finding
 from envgen.model.specs import can_meet
@@ -62,17 +63,17 @@ class Cures:
             if self._is_allowed(fix) and any(one.version < Version(limit) for one in self.lookup.releases(package)):
                 yield fix
 
-    def for_an_install(self, error: EnvgenError, python: Version) -> Iterator[Fix]:
+    def for_an_install(self, error: EnvgenError, python: Version, locked: Sequence[Locked]) -> Iterator[Fix]:
         """For a package that could not be built from its source."""
         failed = _FAILED_BUILD.search("\n".join(finding.message for finding in error.findings))
         if not failed:
             return
-        name, _, version = failed[1].partition("==")
-        package = requirement_name(name)
+        package = requirement_name(failed[1])
+        version = next((one.version for one in locked if one.name == package), "")
         if self.source.is_directory and failed[1].rstrip("/").endswith(self.source.path.resolve().as_uri()):
             yield Fix(left_out=(self.source.own_package,), reason="it could not be built")
             return
-        reason = f"{failed[1]} could not be built"
+        reason = f"{package} {version} could not be built"
         is_imported = same_package(package) in map(same_package, distributions_imported(self.source.uses))
         if self.source.starts and self.source.listing.find([package]) and not is_imported:
             yield Fix(left_out=(package,), reason=f"{reason}, and the command does not import it")

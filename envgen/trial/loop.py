@@ -164,11 +164,12 @@ class Trial:
                 self.runner.sync(outcome.directory)
                 return tried, outcome.directory
             except EnvgenError as error:
-                fixes = self._cures(tried).for_an_install(error, outcome.header.stack.python)
+                locked = Folder(outcome.directory).packages
+                fixes = self._cures(tried).for_an_install(error, outcome.header.stack.python, locked)
                 fix = next((fix for fix in fixes if fix not in tried.fixes), None)
                 if not fix or error.finding.code != InstallCode.TOOL_FAILED or self._runs_again() >= MOST_ROUNDS:
                     raise
-            self.runner.tell(Finding(TrialCode.FIX_ADDED, "warning", f"Trying {fix}, because {fix.reason}."))
+            self.runner.tell(Finding(TrialCode.FIX_ADDED, "warning", f"{fix.reason}. Trying again with: {fix}."))
             self.rounds.append(Round(fix, "helped"))
             tried, made = replace(tried, fixes=(*tried.fixes, fix)), None
 

@@ -27,7 +27,7 @@ def test_explain_gives_each_release_a_stack_or_a_reason(envgen, matrix):
         "needs --allow-jit",
         "impossible",
     ]
-    assert (releases["2.22.1"]["cuda"], releases["2.22.0"]["default"], releases["2.3.4"]["code"]) == (
+    assert (releases["2.22.1"]["cuda"], releases["2.22.1"]["default"], releases["2.3.4"]["code"]) == (
         "12.2",
         True,
         "gpu-too-new",

@@ -54,6 +54,16 @@ def export(envgen):
     return lambda kind, *options, **more: envgen("export", AMPERE, "--format", kind, *options, **more).stdout
 
 
+def test_a_path_in_a_variable_is_filled_in_or_its_lack_is_said(envgen, export):
+    edit("envgen.toml", "[variables]", "[variables]\nDATA = '${ENVGEN_PROJECT}/data'")
+    envgen("make", "--no-lock", "--force")
+    write_lock(AMPERE, *STACK)
+    assert 'ENV DATA="/opt/project/data"' in export("docker")
+    for kind in ("conda", "pixi"):
+        result = envgen("export", AMPERE, "--format", kind)
+        assert ("DATA" in result.stdout, "does not set DATA" in result.stderr) == (False, True)
+
+
 def steps_of(dockerfile):
     """What Docker hands to the shell for each RUN."""
     return re.findall(r"^RUN (?:--mount\S+ )*(.*)", dockerfile.replace("\\\n", ""), re.MULTILINE)

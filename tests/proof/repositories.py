@@ -25,7 +25,6 @@ from tests.proof.harness import HERE, run, workspace
 MOST_SECONDS = 1800
 NO_INDEX = "http://127.0.0.1:9/pytorch"
 PASSED_ON = re.compile(r"PATH|LANG|PIP_CONFIG_FILE|.*_(CA_BUNDLE|CERT|CERT_FILE|CERT_DIR)")
-HIDE_CUDA = 'for cuda in /usr/local/cuda-*/; do [ -d "$cuda" ] && mount -t tmpfs none "$cuda"; done; exec "$@"'
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,8 +76,7 @@ def _isolated(folder: Path, python: Path) -> list[str]:
         "KEEPS_NETWORK": str(python.parent),
     }
     assignments = [f"{name}={value}" for name, value in variables.items()]
-    as_root = ["--map-root-user"] if os.getuid() else []
-    return ["unshare", *as_root, "--mount", "sh", "-c", HIDE_CUDA, "sh", "env", "-i", *assignments]
+    return ["sh", str(HERE / "without_cuda.sh"), "env", "-i", *assignments]
 
 
 def _watched(command: list[str], directory: Path, log: Path, steps: str) -> str:

@@ -174,7 +174,7 @@ def test_a_listed_package_that_cannot_be_built_or_locked_and_is_not_imported_doe
     write({"train.py": "import tensorflow\n", "requirements.txt": "tensorflow==2.10.1\nmujoco-py\nglfw==9\n"})
     result = envgen(*TRY, *TRAIN)
     assert "glfw==9 cannot be locked, and is left out" in result.stderr
-    assert "no mujoco-py, because mujoco-py==1.0 could not be built" in result.stderr
+    assert "mujoco-py 1.0 could not be built, and the command does not import it. Trying" in result.stderr
 
 
 def test_a_folder_that_the_command_never_touches_does_not_count(envgen, index):

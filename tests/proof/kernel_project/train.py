@@ -1,0 +1,4 @@
+import doubling
+import torch
+
+print(doubling.double_all(torch.ones(3, device="cuda")))
