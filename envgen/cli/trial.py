@@ -85,7 +85,9 @@ def _runner(report: Report, command: Command, name: str | None, prefix: Path | N
     def sync(folder: Path | None) -> tuple[Path, Path]:
         synced = Report(as_json=report.as_json, empty={}, verbose=report.verbose)
         synced.findings = report.findings
-        place = bring_in_sync(synced, sync_options(name, prefix, folder=folder, only_uses=True), report.progress)
+        # A fix may lead to another folder. That takes over the environment which this command has used so far.
+        options = sync_options(name, prefix, folder=folder, only_uses=not (report.data["prefix"] and (name or prefix)))
+        place = bring_in_sync(synced, options, report.progress)
         report.data.update(directory=synced.data["directory"], prefix=str(place))
         return Path(synced.data["directory"]), place
 

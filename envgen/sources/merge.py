@@ -187,8 +187,12 @@ class _Merger:
 
 
 def _agree(first: list[Entry], second: list[Entry]) -> bool:
-    """Lines with markers are alternatives, so only those without can contradict."""
+    """Lines with markers are alternatives to each other. But each must agree with the first lines that have none."""
     sure = [[entry for entry in entries if not entry.marker] for entries in (first, second)]
     if not all(can_meet(joint_specifier(entries)) for entries in sure):
+        return False
+    always = joint_specifier(sure[0])
+    marked = [entry for entry in second if entry.marker]
+    if marked and not any(can_meet(always, entry.specifier) for entry in marked):
         return False
     return can_meet(*map(joint_specifier, sure))

@@ -9,7 +9,9 @@ from envgen.diagnose.doctor.explanation import Blame, Explanation
 from envgen.make.changes import Outcome, remove_folder
 from envgen.model.codes import InstallCode, TrialCode
 from envgen.model.findings import EnvgenError, Finding
+from envgen.model.specs import can_meet
 from envgen.model.tried import Fix, Tried
+from envgen.model.versions import requirement_name, specifier_of
 from envgen.project.folder import Folder
 from envgen.releases.lookup import Lookup
 from envgen.trial.cures import Cures
@@ -143,7 +145,7 @@ class Trial:
         self.rounds.append(this_round)
         try:
             outcome, findings = self._make(tried)
-            if _contents(outcome.directory) in self._seen:
+            if _contents(outcome.directory) in self._seen or not self._holds(fix, outcome):
                 message = f"{fix} does not fit this machine and the other packages, or it changes nothing."
                 raise EnvgenError(TrialCode.FIX_REJECTED, message)
             this_round.outcome = "could not be installed"
@@ -153,6 +155,15 @@ class Trial:
             return None
         this_round.outcome = "did not help"
         return following
+
+    def _holds(self, fix: Fix, outcome: Outcome) -> bool:
+        """The card may rule out the release that a fix asks for. The nearest one would fail as the last one did."""
+        for text in fix.pip:
+            framework = self.maker.project.matrix.framework_of(requirement_name(text))
+            version = outcome.header.stack.builds.get(framework or "")
+            if version and not can_meet(specifier_of(text), f"=={version}"):
+                return False
+        return True
 
     def _installed(self, tried: Tried, made: tuple[Outcome, list[Finding]] | None = None) -> tuple[Tried, Path]:
         """Makes and installs the folder. A package that cannot be built is left out or moved, if that is possible."""

@@ -104,7 +104,9 @@ def _watched(command: list[str], directory: Path, log: Path, steps: str) -> str:
 
 
 def _asks_only_for_packages(output: str) -> bool:
-    return "from the package index, for `import" in output and "://" not in output.rpartition("error")[2]
+    """Or for the stand-in of PyTorch's index. No other address is allowed."""
+    _, is_asking, wishes = output.rpartition("ask envgen to:")
+    return bool(is_asking) and "://" not in wishes.replace(NO_INDEX, "")
 
 
 def main() -> None:

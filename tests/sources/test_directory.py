@@ -26,6 +26,12 @@ def test_stronger_evidence_wins_and_the_contradiction_is_told(matrix):
     assert finding.message.startswith("requirements.txt:2 has torch==1.13.1, but README.md:1 has torch==1.4.0.")
 
 
+def test_a_marker_does_not_let_a_weaker_line_stand_beside_a_stronger_one(matrix):
+    files = {"requirements.txt": "torch\nnumpy==1.24.4", "setup.cfg": "[options]\ninstall_requires =\n  numpy==2.2.6; python_version<'3.11'"}
+    listing = read(matrix, files)
+    assert (texts(listing), [finding.code for finding in listing.findings]) == (["torch", "numpy==1.24.4"], ["contradiction"])
+
+
 def test_only_what_is_needed_to_run_is_taken(matrix):
     files = {
         "requirements.txt": "torch\nflake8",
