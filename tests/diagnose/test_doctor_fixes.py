@@ -54,7 +54,7 @@ def test_the_other_frameworks_get_their_own_commands(envgen, log, platform, comm
     [
         ("/usr/local/cuda-11.8/include/crt/host_config.h:132:2: error: #error -- unsupported GNU version!\n/usr/include/c++/13/cmath", "build-tools-missing", "gcc up to 11, and this is gcc 13"),
         ('C:\\VC\\Tools\\MSVC\\14.41.34120\\bin\\cl.exe\nC:\\CUDA\\v12.1\\include\\crt/host_config.h(153): fatal error C1189: #error:  -- unsupported Microsoft Visual Studio version!', "build-tools-missing", "this is MSVC 19.41"),
-        ("/usr/local/cuda-12.4/bin/nvcc -c a.cu\nnvcc fatal   : Unsupported gpu architecture 'compute_120'", "gpu-too-new", "That takes CUDA 12.8"),
+        ("/usr/local/cuda-12.4/bin/nvcc -c a.cu\nnvcc fatal   : Unsupported gpu architecture 'compute_120'", "gpu-too-new", "That needs CUDA 12.8"),
         ("a.h:7:10: fatal error: cusparse.h: No such file or directory", "build-tools-missing", "lacks the header cusparse.h"),
         ('a.cu(90): error: identifier "FLT_MAX" is undefined\na.cu(95): error: expected a ";"', "undetermined", "FLT_MAX"),
     ],
