@@ -119,15 +119,28 @@ def _versions(
     if listed and not is_complete:
         wanted = {name: SpecifierSet() for name in used} | wanted
         python = resolution.stack.python
+        marked_python = python or matrix.defaults.newest_python
         for _ in range(_ROUNDS):
             versions |= _newest(lookup, wanted, python, unknown | fixed)
-            for text in _requirements(lookup, versions, listed):
-                if marker_holds(text, platform, python or matrix.defaults.newest_python):
+            required = _requirements(lookup, versions, listed)
+            # The fixed packages come first, because they cannot give way.
+            for package in sorted(required, key=lambda name: name not in fixed):
+                texts = [text for text in required[package] if marker_holds(text, platform, marked_python)]
+                pins = {name: SpecifierSet(f"=={versions[name].public}") for name in fixed}
+                if package not in fixed and not _can_all_be_met(texts, wanted | pins):
+                    unknown.add(package)  # pip goes back to an older release, and which one is not worked out here.
+                    del versions[package]
+                    continue
+                for text in texts:
                     name = requirement_name(text)
                     wanted[name] = wanted.get(name, SpecifierSet()) & parse_pip(text).specifier
         unknown |= {name for name in wanted if matches(name, matrix.foreign.gpu_stack)}
         versions = {name: versions[name] for name in fixed} | _newest(lookup, wanted, python, unknown | fixed)
     return fixed, versions
+
+
+def _can_all_be_met(requirements: list[str], wanted: dict[str, SpecifierSet]) -> bool:
+    return all(can_meet(parse_pip(text).specifier, wanted.get(requirement_name(text), "")) for text in requirements)
 
 
 def _newest(
@@ -143,7 +156,7 @@ def _newest(
     return {release.package: release.version for release in in_parallel(newest, packages) if release}
 
 
-def _requirements(lookup: Lookup, versions: dict[str, Version], listed: set[str]) -> list[str]:
+def _requirements(lookup: Lookup, versions: dict[str, Version], listed: set[str]) -> dict[str, list[str]]:
     """Those of the listed packages, and of others that are held back. A newest release seldom holds another back."""
 
     def requirements(name: str) -> list[str]:
@@ -152,7 +165,7 @@ def _requirements(lookup: Lookup, versions: dict[str, Version], listed: set[str]
             return []
         return list(filter(_is_valid, lookup.requirements(release) or []))
 
-    return [text for texts in in_parallel(requirements, versions) for text in texts]
+    return dict(zip(versions, in_parallel(requirements, versions), strict=True))
 
 
 def _is_valid(requirement: str) -> bool:

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from envgen.diagnose.check.bounds import broken_bounds, missing_names, moving_checkouts
+from envgen.diagnose.check.extensions import extension_findings
 from envgen.diagnose.check.findings import audit
+from envgen.diagnose.check.indirect import indirect_frameworks
 from envgen.diagnose.check.resolution import Resolution, predict_resolution
 from envgen.diagnose.index import names_in, not_looked_up, quick_lookup
 from envgen.facts.matrix import Matrix
@@ -17,11 +19,12 @@ from envgen.model.findings import Finding, errors_in
 from envgen.model.text import command_line
 from envgen.project.folder import ENVIRONMENT, Folder, folders_in
 from envgen.project.manifest import FILE, load_project
+from envgen.releases.lookup import Lookup
 from envgen.resolve.hints import alternatives, nearest_command
 from envgen.resolve.request import LATEST, Request
 from envgen.resolve.resolver import Resolver
 from envgen.sources.code import Use
-from envgen.sources.listing import Listing
+from envgen.sources.listing import Address, Listing
 from envgen.sources.markers import keep_what_applies
 from envgen.sources.source import names_used, read_source
 
@@ -76,33 +79,49 @@ class Checker:
         keep_what_applies(listing, self.matrix.platforms[machine.platform], listing.python)
 
         target = machine.target(self.matrix)
+        lookup = self._lookup_for(listing)
+        if lookup:
+            listing.entries += indirect_frameworks(self.matrix, lookup, listing, target)
         resolution = predict_resolution(self.matrix, listing, target, names_in([*source.uses, *uses]))
         header = Folder(path.parent).header if listing.by_envgen else None
         # --allow-jit was a decision about the cards that the folder was made for, and no others.
         accepts_jit = bool(header and header.stack.jit and set(target.capabilities) <= set(header.capabilities))
         findings = audit(self.matrix, listing, resolution, target, accepts_jit=accepts_jit)
         findings += missing_names(resolution, [*source.uses, *uses], header.request.switches if header else ())
+        findings += extension_findings(self.matrix, listing, resolution, target)
         findings += moving_checkouts(listing, resolution)
-        findings += self._looked_up(listing, resolution, machine.platform, [*source.uses, *uses])
+        if lookup:
+            platform = self.matrix.platforms[machine.platform]
+            findings += broken_bounds(self.matrix, lookup, listing, resolution, platform, [*source.uses, *uses])
+            findings += not_looked_up(lookup)
+        else:
+            message = "The names in the releases were not checked, because they come from the project's own index."
+            line = _private_indexes(listing)[0].evidence
+            findings.append(Finding(CheckCode.NOT_LOOKED_UP, "note", message, "Allow it with --trust.", (line,)))
         findings.sort(key=lambda finding: _ORDER[finding.severity])
         if findings and findings[0].severity != "note":
             fix = "\n".join(filter(None, [findings[0].fix, _repair(self.matrix, path, machine, resolution)]))
             findings[0] = replace(findings[0], fix=fix)
         return CheckedPath(machine.platform, findings)
 
-    def _looked_up(self, listing: Listing, resolution: Resolution, platform: str, uses: Sequence[Use]) -> list[Finding]:
-        lookup = self.lookup
-        own = [address for address in listing.addresses if address.kind == "index" and _is_the_projects(address.value)]
+    def _lookup_for(self, listing: Listing) -> Lookup | None:
+        """None where the packages may be private, so that their names are not for another index."""
+        own = _own_indexes(listing)
         if own and self.is_trusted:
             order = search_order([expanded(address.value) for address in own])
-            lookup = quick_lookup(offline=self.offline, indexes=[*order.first, order.last or public_index()])
-        elif private := [address for address in own if "extra-index-url" not in address.evidence.text]:
-            # Its packages may be private, and their names are not for another index.
-            message = "The names in the releases were not checked, because they come from the project's own index."
-            return [Finding(CheckCode.NOT_LOOKED_UP, "note", message, "Allow it with --trust.", (private[0].evidence,))]
-        lookup.unchecked.clear()
-        findings = list(broken_bounds(self.matrix, lookup, listing, resolution, self.matrix.platforms[platform], uses))
-        return findings + not_looked_up(lookup)
+            return quick_lookup(offline=self.offline, indexes=[*order.first, order.last or public_index()])
+        if _private_indexes(listing):
+            return None
+        self.lookup.unchecked.clear()
+        return self.lookup
+
+
+def _own_indexes(listing: Listing) -> list[Address]:
+    return [address for address in listing.addresses if address.kind == "index" and _is_the_projects(address.value)]
+
+
+def _private_indexes(listing: Listing) -> list[Address]:
+    return [address for address in _own_indexes(listing) if "extra-index-url" not in address.evidence.text]
 
 
 def _is_the_projects(index: str) -> bool:

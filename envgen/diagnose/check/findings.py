@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from packaging.version import Version
+
 from envgen.diagnose.check.libraries import library_findings
 from envgen.diagnose.check.packages import may_be_held_back
 from envgen.diagnose.check.resolution import Resolution
@@ -21,7 +23,15 @@ from envgen.rules.constraints import constraints_are_met
 from envgen.sources.listing import Listing, evidence_of
 
 _LONGEST_FILE_NAME = 255
-_OF_THE_BUILD_ALONE = (StackCode.CPU_BUILD, StackCode.WINDOWS_NATIVE_CPU_ONLY, StackCode.NO_WHEEL_FOR_PLATFORM)
+_ON_THE_CPU = (StackCode.CPU_BUILD, StackCode.WINDOWS_NATIVE_CPU_ONLY)
+_OF_THE_BUILD_ALONE = (*_ON_THE_CPU, StackCode.NO_WHEEL_FOR_PLATFORM)
+_OTHER_GPU_LIBRARIES = ("*-gpu", "*-cuda1?x", "cupy", "tensorrt", "ctranslate2", "faster-whisper")
+_OF_A_SHARED_CUDA = (
+    StackCode.CUDA_VERSION_MISMATCH,
+    StackCode.CUDNN_VERSION_MISMATCH,
+    StackCode.CUDNN_TOO_OLD,
+    StackCode.DUPLICATE_CUDA,
+)
 _OF_A_NEWER_CUDA = (StackCode.DRIVER_TOO_OLD, StackCode.DRIVER_PARTIAL_SUPPORT, StackCode.GPU_TOO_OLD)
 
 
@@ -54,7 +64,8 @@ def audit(
         *listing.findings,
         *_skipped(listing),
     ]
-    return [_beside_a_gpu_build(resolution, finding) for finding in findings]
+    on_the_cpu = {name for finding in errors_in(findings) if finding.code in _ON_THE_CPU for name in finding.about}
+    return [_beside_a_gpu_build(resolution, finding, on_the_cpu) for finding in findings]
 
 
 def _wrong_platform(listing: Listing, target: Target) -> Iterator[Finding]:
@@ -65,9 +76,12 @@ def _wrong_platform(listing: Listing, target: Target) -> Iterator[Finding]:
 
 
 def _no_framework(matrix: Matrix, listing: Listing, resolution: Resolution) -> Iterator[Finding]:
-    if not resolution.frameworks:
-        titles = listed((facts.title for facts in matrix.frameworks.values()), "or")
-        yield Finding(CheckCode.NO_TENSORFLOW, "error", f"{listing.source} has no {titles}.")
+    if resolution.frameworks:
+        return
+    message = f"{listing.source} has no {listed((facts.title for facts in matrix.frameworks.values()), 'or')}."
+    if others := listing.find(_OTHER_GPU_LIBRARIES):
+        message += f" envgen cannot tell whether {others[0].name} will use the card."
+    yield Finding(CheckCode.NO_TENSORFLOW, "warning" if others else "error", message, evidence=evidence_of(*others[:1]))
 
 
 def _runtime_wheel(listing: Listing) -> Iterator[Finding]:
@@ -123,11 +137,11 @@ def _skipped(listing: Listing) -> Iterator[Finding]:
         yield Finding(SourceCode.NOT_READ, "note", message, evidence=tuple(listing.skipped[:3]))
 
 
-def _beside_a_gpu_build(resolution: Resolution, finding: Finding) -> Finding:
+def _beside_a_gpu_build(resolution: Resolution, finding: Finding, on_the_cpu: set[str]) -> Finding:
     """A second framework is often kept on the CPU by design, to load data or to write logs."""
-    if finding.code != StackCode.CPU_BUILD or finding.severity != "error":
+    if finding.code not in _ON_THE_CPU or finding.severity != "error":
         return finding
-    others = [build for build, _ in resolution.stack.gpu_builds() if build.framework not in finding.about]
+    others = [build for build, _ in resolution.stack.gpu_builds() if build.framework not in on_the_cpu]
     if not others:
         return finding
     message = f"{finding.message} That is no fault if only {listed(build.title for build in others)} needs the card."
@@ -158,10 +172,21 @@ def _evaluated(matrix: Matrix, listing: Listing, resolution: Resolution, stack: 
     findings = list(evaluate(matrix, stack, target))
     if any(requested.cuda_may_be_older for requested in resolution.frameworks):
         findings = list(_for_an_older_cuda(matrix, findings, target))
+    findings = [finding for finding in findings if not _is_about_anothers_cuda(resolution, stack, finding)]
     findings += _pip_over_conda(matrix, resolution, stack, target)
     if not errors_in(findings) and (obstacle := _unpackaged_pair(matrix, listing, resolution, stack)):
         findings.append(obstacle)
     return list(dict.fromkeys(findings))
+
+
+def _is_about_anothers_cuda(resolution: Resolution, stack: Stack, finding: Finding) -> bool:
+    """A wheel for which no line installs CUDA never opens that of a second framework. It is told that it has none."""
+    if finding.code not in _OF_A_SHARED_CUDA or resolution.cuda or len(list(stack.gpu_builds())) < 2:
+        return False
+    for build, gpu in stack.gpu_builds():
+        if build.framework in finding.about and gpu.supplier == Supplier.CONDA and build.source != Source.CONDA:
+            return True
+    return False
 
 
 def _for_an_older_cuda(matrix: Matrix, findings: list[Finding], target: Target) -> Iterator[Finding]:
@@ -202,6 +227,8 @@ def _reworded(matrix: Matrix, listing: Listing, resolution: Resolution, finding:
         message = f"Python is not pinned, so conda takes its newest. {finding.message}"
         is_certain = not may_be_held_back(matrix, listing, "conda")
         return replace(finding, message=message) if is_certain else _as_warning(finding, message)
+    if finding.code == StackCode.COMPANION_MISMATCH and _is_an_unknown_patch(matrix, resolution, package):
+        return _as_warning(finding, f"envgen does not know this patch of {package}. {finding.message}")
     for requested in resolution.frameworks:
         if requested.framework not in finding.about:
             continue
@@ -210,6 +237,16 @@ def _reworded(matrix: Matrix, listing: Listing, resolution: Resolution, finding:
         if finding.code in requested.doubts:
             return _as_warning(finding, f"Going by its wheel, since conda's build is not known: {finding.message}")
     return finding
+
+
+def _is_an_unknown_patch(matrix: Matrix, resolution: Resolution, companion: str) -> bool:
+    """One of the right series that the matrix gives to no release. It may be a second build for the same one."""
+    entry = resolution.packages.said.get(companion)
+    pin = entry and entry.version
+    for build in resolution.stack.builds:
+        if pin and companion in build.bundled and minor(Version(build.bundled[companion])) == minor(pin):
+            return all(other.bundled.get(companion) != pin.public for other in matrix.builds(build.framework))
+    return False
 
 
 def _as_warning(finding: Finding, message: str) -> Finding:

@@ -235,7 +235,7 @@ class _CondaSearch:
         """conda's build of a release holds code for much the same cards as the wheel for the same CUDA."""
         if not self.version:
             return None
-        like = nearest_gpu_build(self.matrix, self.framework, self.version, made_for or self.cuda)
+        like = nearest_gpu_build(self.matrix, self.framework, self.version, made_for or self.cuda or self._open_cuda())
         if not (like and like.gpu):
             return None
         cuda = made_for or like.gpu.cuda
@@ -258,6 +258,13 @@ class _CondaSearch:
             nvidia=(),
             pins=(),
         )
+
+    def _open_cuda(self) -> Version | None:
+        """The makers build a release for several CUDAs. Where no line chooses one, conda prefers the newest."""
+        if self.channel is not Channel.MAKERS:
+            return None
+        builds = [build for build in self.matrix.builds(self.framework) if build.version == self.version]
+        return max((build.gpu.cuda for build in builds if build.gpu and build.source != Source.CONDA), default=None)
 
     def _with_listed_cudnn(self, gpu: GpuCode) -> GpuCode:
         is_vouched_for = self.listing.is_export or self.channel is Channel.MAKERS  # The makers link theirs in.

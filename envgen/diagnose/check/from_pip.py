@@ -101,7 +101,9 @@ class _PipSearch:
         return label == self.label if label else "pypi" not in address.value
 
     def _has_all_labels(self, address: Address) -> bool:
-        return address.kind == "page of links" and self.framework in address.value and not _label_of(address)
+        is_of_extensions = re.search(rf"{self.framework}-?\d", address.value)  # It names the release that they are for.
+        is_its_page = address.kind == "page of links" and self.framework in address.value and not is_of_extensions
+        return is_its_page and not _label_of(address)
 
     def _labels(self) -> list[str]:
         """The local labels that pip can see, the one that it prefers first. PyPI's builds have the empty one."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from packaging.version import Version
 
-from envgen.diagnose.check.requested import image_of
+from envgen.diagnose.check.requested import image_of, lines_in_force
 from envgen.facts.companions import is_companion
 from envgen.facts.constraints import Constraint
 from envgen.facts.matrix import Matrix
@@ -38,18 +38,12 @@ def said_of_packages(listing: Listing) -> dict[str, Entry]:
         said[name] = Entry(
             name=name,
             manager=entries[0].manager,
-            # Lines with markers are alternatives for different Pythons.
-            specifier=joint_specifier(entries if can_meet(joint_specifier(entries)) else _last_alternative(entries)),
+            specifier=joint_specifier(lines_in_force(entries)),
             url=entries[0].url,
             constraint=all(entry.constraint for entry in entries),
             evidence=evidence_of(*entries),
         )
     return said
-
-
-def _last_alternative(entries: list[Entry]) -> list[Entry]:
-    alternatives = [entry for entry in entries if entry.marker]
-    return [entry for entry in entries if not entry.marker] + alternatives[-1:]
 
 
 def packages_beside(

@@ -12,8 +12,9 @@ from envgen.frameworks.packaging import Packaging
 from envgen.model.build import Build, Source
 from envgen.model.codes import Code, RequestCode
 from envgen.model.findings import Finding, Severity
+from envgen.model.specs import can_meet
 from envgen.model.versions import matches, minor
-from envgen.sources.listing import Entry, Listing, evidence_of
+from envgen.sources.listing import Entry, Listing, evidence_of, joint_specifier
 
 _WITH_CUDA = ("*cuda*", "*gpu*", "*nvidia*", "pytorch/pytorch*")
 
@@ -58,10 +59,18 @@ def first_named(listing: Listing, names: Iterable[str]) -> Entry | None:
 def joined(listing: Listing, entry: Entry) -> Entry:
     """An entry with the bounds and extras of the other lines that ask its manager for the same package."""
     same = [other for other in listing.entries if (other.name, other.manager) == (entry.name, entry.manager)]
-    specifier, extras = entry.specifier, entry.extras
-    for other in same:
-        specifier, extras = specifier & other.specifier, extras | other.extras
-    return replace(entry, specifier=specifier, extras=extras, evidence=evidence_of(entry, *same))
+    lines = lines_in_force([*same, entry] if entry not in same else same)
+    extras = frozenset(extra for line in lines for extra in line.extras)
+    first = [entry] if entry in lines else []
+    return replace(entry, specifier=joint_specifier(lines), extras=extras, evidence=evidence_of(*first, *lines))
+
+
+def lines_in_force(entries: list[Entry]) -> list[Entry]:
+    """Of one package. Lines with markers that exclude each other are for different Pythons, and the last one counts."""
+    if can_meet(joint_specifier(entries)):
+        return entries
+    alternatives = [entry for entry in entries if entry.marker]
+    return [entry for entry in entries if not entry.marker] + alternatives[-1:]
 
 
 def cuda_in(text: str) -> Version | None:
