@@ -6,7 +6,14 @@ from envgen.diagnose.doctor.failure import Failure, Frame
 from envgen.diagnose.doctor.log_facts import LogFacts
 from envgen.sources.known import known_packages
 
-SHORT_NAMES = {"np": "numpy", "pd": "pandas", "tf": "tensorflow", "jnp": "jax.numpy", "pl": "pytorch_lightning"}
+SHORT_NAMES = {
+    "np": "numpy",
+    "pd": "pandas",
+    "tf": "tensorflow",
+    "jnp": "jax.numpy",
+    "pl": "pytorch_lightning",
+    "gr": "gradio",
+}
 _CALL = re.compile(r"(?<![\w.])([A-Za-z_][\w.]*)\(")
 _WRONG_CALL = re.compile(r"TypeError: ([\w.]+)\(\) (?:got|missing|takes)")
 _WRAPPERS = 3  # So many frames of decorators may lie between a call and its error.
@@ -20,7 +27,7 @@ def called_wrongly(facts: LogFacts, failure: Failure) -> list[tuple[str, Frame]]
     # Before Python 3.10, the error says only `__init__` or the method's name.
     function = error[1].removesuffix(".__init__")
     found = []
-    for frame in reversed(failure.frames[-_WRAPPERS:]):
+    for frame in reversed(failure.frames[-_WRAPPERS:] or [failure.innermost]):
         for call in _CALL.findall(frame.statement):
             last = call.rpartition(".")[2]
             is_meant = last[:1].isupper() if function == "__init__" else last == function.rpartition(".")[2]
@@ -47,4 +54,4 @@ def home_of_class(facts: LogFacts, frame: Frame, name: str) -> str:
 
 
 def _imports(facts: LogFacts, frame: Frame) -> dict[str, str]:
-    return facts.project.imports_of(frame) if facts.project else {}
+    return facts.project.imports_of(frame) if facts.project and frame.path else {}

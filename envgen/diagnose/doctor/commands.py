@@ -47,6 +47,8 @@ def commands(facts: LogFacts, fault: Fault, remedy: Remedy) -> list[str]:
         lines = lines or _reinstall_framework(facts, fault, remedy, resolver.on(working))
         if lines or fault.finding.fix[-1:] not in ("", ":"):
             lines.append("Or make a new environment:")
+    if not facts.platform and working.platform == resolver.request.platform:
+        working = replace(working, platform="")  # The log may be from Windows, and make sees that by itself.
     lines.append(working.command())
     if not working.gpus:
         lines.append("Run that on the GPU machine, where it detects the card and the driver.")
@@ -68,6 +70,8 @@ def _own_commands(facts: LogFacts, remedy: Remedy) -> list[str]:
     has_wheels = not facts.python or _suits(facts.python, remedy)
     if requirements and has_wheels and not (remedy.releases or is_of_a_framework):
         lines.append(command_line(*PIP, "install", *requirements))
+        if remedy.upgrade:
+            lines.append("If pip says that this is already satisfied, add --upgrade.")
     if remedy.conda:
         lines.append(command_line(*CONDA_INSTALL, *remedy.conda))
     for name, value in remedy.variables:

@@ -15,11 +15,13 @@ from envgen.diagnose.doctor.commands import commands
 from envgen.diagnose.doctor.cuda import kernel_faults, library_faults
 from envgen.diagnose.doctor.failure import Failure, Kind
 from envgen.diagnose.doctor.installers import installer_fault
+from envgen.diagnose.doctor.likely_causes import likely_cause
 from envgen.diagnose.doctor.log_facts import LogFacts, in_order
 from envgen.diagnose.doctor.log_scan import scan, search
 from envgen.diagnose.doctor.missing_names import missing_name
 from envgen.diagnose.doctor.native_code import native_fault
 from envgen.diagnose.doctor.remedy import NO_ENVIRONMENT, Fault
+from envgen.diagnose.doctor.reported import last_reported, unwrapped
 from envgen.diagnose.doctor.signatures import Symptom, filled, load_signatures
 from envgen.diagnose.doctor.stack_rules import against_the_rules
 from envgen.diagnose.doctor.system_packages import missing_from_the_system
@@ -85,7 +87,7 @@ def _in_order_of_blame(facts: LogFacts) -> list[Fault]:
     faults = _faults(facts)
     failures = facts.failures or _symptom_as_failure(facts)
     if not failures:
-        return _one_of_each(faults)
+        return _one_of_each(faults) or _of_a_reported_error(facts)
     symptoms = _symptoms_of(facts, failures)
     causes = _causes(facts, failures, symptoms, faults)
     ending = causes or [Fault(unexplained(facts, failures[0], symptoms), facts.framework, NO_ENVIRONMENT)]
@@ -95,6 +97,20 @@ def _in_order_of_blame(facts: LogFacts) -> list[Fault]:
     # What a failed installation names was never installed.
     side_facts = [] if failures[0].kind == Kind.INSTALLER else [_as_side_fact(fault) for fault in faults]
     return _one_of_each(ending + side_facts)
+
+
+def _of_a_reported_error(facts: LogFacts) -> list[Fault]:
+    """Many a program logs that an optional import failed, and goes on. So this is no more than a warning."""
+    failure = None if facts.gpu_listings else last_reported(facts.endings, facts.signatures.common.endings)
+    if not failure:
+        return []
+    faults = _proven_by(facts, failure)
+    if not faults and (likely := likely_cause(facts, failure)):
+        faults = [Fault(likely, facts.framework, NO_ENVIRONMENT)]
+    for fault in faults[:1]:
+        message = f"{fault.finding.message} The log does not show whether that ended the run."
+        return [replace(fault, finding=replace(fault.finding, severity="warning", message=message))]
+    return []
 
 
 def _faults(facts: LogFacts) -> list[Fault]:
@@ -135,6 +151,8 @@ def _proven_by_the_chain(facts: LogFacts, failures: list[Failure]) -> list[Fault
         if definite := [fault for fault in faults if fault.finding.code not in _NOT_THE_ENVIRONMENT]:
             return definite
         vaguer = vaguer or faults[:1]
+    if not vaguer and (inner := unwrapped(failures[-1], facts.signatures.common.endings)):
+        vaguer = _proven_by(facts, inner)[:1]
     # A handler that fails itself hides the error that it was handling.
     hidden = failures[-1].earlier if failures[-1].link else None
     if hidden and not vaguer:
@@ -209,6 +227,10 @@ def unexplained(facts: LogFacts, failure: Failure, symptoms: list[Symptom]) -> F
     """For a run that failed."""
     if any(symptom.name == "build-failed" for symptom in symptoms) and (finding := unexplained_build(facts)):
         return finding
+    inner = unwrapped(failure, facts.signatures.common.endings) or failure
+    is_of_a_common_kind = not failure.is_ignored and all(symptom.name == "import-failed" for symptom in symptoms)
+    if is_of_a_common_kind and (finding := likely_cause(facts, inner)):
+        return finding
     if symptoms:
         message = filled(symptoms[0].message, framework=facts.title(facts.framework))
         fix = symptoms[0].fix or (_how_to_show_more(facts) if symptoms[0].causes else "")
@@ -221,6 +243,9 @@ def unexplained(facts: LogFacts, failure: Failure, symptoms: list[Symptom]) -> F
     if failure.kind == Kind.INSTALLER:
         message = "The installation failed, and envgen does not know why."
         return Finding(LogCode.UNDETERMINED, "error", message, evidence=(failure.evidence,))
+    if failure.is_cut_off:
+        message = "The traceback is cut off before the line that names the error."
+        return Finding(LogCode.UNDETERMINED, "error", message, "Give doctor the whole log.", (failure.evidence,))
     where = f", raised in {facts.signatures.package_of(failure.raiser)}" if failure.frames else ""
     message = f"The run ended in this failure{where}. envgen does not know its cause."
     fix = "The cause may be in the code or its data. To rule out the environment: envgen verify"

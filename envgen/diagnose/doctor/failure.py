@@ -74,6 +74,7 @@ class Failure:
     first_line: int
     lines: list[str]  # Its message, without the frames.
     frames: list[Frame] = field(default_factory=list)  # The innermost last.
+    is_cut_off: bool = False  # The log ends before the traceback does.
     is_ignored: bool = False  # Python met it while it cleaned up, and went on.
     earlier: "Failure | None" = None  # The failure before it in the log.
     link: str = ""  # How Python chained it to that one: "cause", "handling", or not at all.
@@ -86,6 +87,11 @@ class Failure:
     def statement(self) -> str:
         """The source code that the innermost frame quotes."""
         return self.frames[-1].statement if self.frames else ""
+
+    @property
+    def innermost(self) -> Frame:
+        """An empty frame where the log has none."""
+        return self.frames[-1] if self.frames else Frame("", "")
 
     @property
     def raiser(self) -> str:
@@ -151,9 +157,21 @@ class _Reader:
             pieces = re.split(r'\\n| (?=File "|[\w.]+Error: )', line.replace('\\"', '"')) if is_collapsed else [line]
             for piece in pieces:
                 self._take(number, piece.rstrip())
-        if self.header:  # The log was cut off.
-            self._add(Kind.EXCEPTION, self.header, self.header.text)
+        if self.header:
+            self._add_cut_off(self.header)
         return self.last
+
+    def _add_cut_off(self, header: Evidence) -> None:
+        """A logger puts the error's words on the line before its traceback."""
+        index = header.line - self.passage.first_line
+        before = self.lines[index - 1][:MAX_COLUMNS] if index else ""
+        if re.search(r"Error|Exception", before):
+            self.frames = []  # The outer ones do not say who raised it.
+            self._add(Kind.EXCEPTION, self._evidence(header.line - 1, before), before)
+        else:
+            self._add(Kind.EXCEPTION, header, header.text)
+        if self.last:
+            self.last.is_cut_off = True
 
     def _take(self, number: int, line: str) -> None:
         line = self._without_margin(_MARKDOWN_LINK.sub(r"\1", line) if "](" in line else line)

@@ -172,8 +172,20 @@ def _fault(facts: LogFacts, failure: Failure, wanted: str, finding: Finding) -> 
         return Fault(finding, framework, Remedy(releases=(SpecifierSet(f"=={series[1]}.*"),)))
     if framework:
         return Fault(finding, framework, companion_remedy(facts, facts.package_on_the_index(name)))
-    fix = f"Check the name and the version of {name}, and which Pythons and platforms it is built for."
-    return Fault(replace(finding, fix=fix), facts.framework, NO_ENVIRONMENT)
+    return Fault(replace(finding, fix=_what_else_to_ask_for(failure, name)), facts.framework, NO_ENVIRONMENT)
+
+
+def _what_else_to_ask_for(failure: Failure, name: str) -> str:
+    """pip lists the versions that it did find, and those that it passed over for their Python."""
+    text = failure.message.text
+    if "versions that require a different python" in text:
+        return f"pip passed over versions that need another Python. Use a Python that this {name} is built for."
+    offered = re.findall(r"\(from versions: (?:[^()]*, )?(\d[\w.+!]*)\)", text)
+    if not offered:
+        return f"Check the name and the version of {name}, and which Pythons and platforms it is built for."
+    asker = re.findall(r"\(from (?!versions)([\w.-]+)", text)
+    change = f"Take a version of {asker[-1]} that accepts it" if asker else "Ask for that or another listed version"
+    return f"The newest {name} for this Python and platform is {offered[-1]}. {change}, or use another Python."
 
 
 def _framework_of(facts: LogFacts, name: str) -> str:

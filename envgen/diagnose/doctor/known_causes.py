@@ -13,6 +13,7 @@ from envgen.diagnose.doctor.log_facts import LogFacts
 from envgen.diagnose.doctor.log_scan import Hit, Hits, search
 from envgen.diagnose.doctor.remedy import Fault, Remedy, companion_remedy, requiring
 from envgen.diagnose.doctor.signatures import Cause, Package, Role, filled
+from envgen.facts.extensions import extension_facts
 from envgen.model.codes import code_named
 from envgen.model.findings import Finding, Severity
 
@@ -47,6 +48,8 @@ def _matching(facts: LogFacts, hits: Hits) -> Iterator[tuple[str, Cause, Hit]]:
     for framework, lines in facts.signatures.tables.items():
         for name, cause in lines.causes.items():
             if cause.only_with and cause.only_with not in (*facts.hits, facts.platform):
+                continue
+            if cause.beside_torch and set(facts.frameworks) - {extension_facts().framework}:
                 continue
             # A framework's own cause does not hold for another that has borrowed its words.
             if name in hits and (cause.raised_by or framework in ("", *facts.frameworks)):

@@ -27,7 +27,7 @@ class LogFacts:
     def __init__(self, matrix: Matrix, signatures: Signatures, scanned: Scan, given: Request, lookup: Lookup) -> None:
         """What is `given` beats what the log says. Its platform is empty where it is not given."""
         self.matrix, self.signatures, self.hits, self.given = matrix, signatures, scanned.hits, given
-        self.lookup, self._endings = lookup, scanned.endings
+        self.lookup, self.endings = lookup, scanned.endings
         # Only `envgen try` knows these two. Python is among the packages.
         self.packages: dict[str, str] = {}
         self.project: ProjectFiles | None = None
@@ -65,7 +65,7 @@ class LogFacts:
         pattern = re.compile(
             rf"(?<![\w/\\-]){name}(?:==|-| {{2,}}|: )v?(\d+\.\d+(?:\.\d+)*)(?![\w.]*tar)", re.IGNORECASE
         )
-        stated = [text for passage in self._endings[:1] for text in pattern.findall(passage.text)]
+        stated = [text for passage in self.endings[:1] for text in pattern.findall(passage.text)]
         return self.installed(package) or (version_or_none(stated[-1]) if stated else None)
 
     def cudnn(self, name: str) -> Version | None:

@@ -99,9 +99,9 @@ def _demanded_package(facts: LogFacts, failure: Failure, asker: Package) -> Faul
 def _missing_member(facts: LogFacts, failure: Failure, asker: Package) -> Fault | None:
     """Python does not say where a class is from. The innermost frame or its statement may."""
     error = _OF_A_CLASS.match(failure.lines[0])
-    if not error or not failure.frames:
+    if not error:
         return None
-    member, frame = f"{error[1] or error[2]}.{error[3]}", failure.frames[-1]
+    member, frame = f"{error[1] or error[2]}.{error[3]}", failure.innermost
     spelled = re.search(rf"([\w.]+)\.{re.escape(member)}\b", frame.statement)
     homes = [spelled[1]] if spelled else []
     if frame.package and _IS_LOOKUP.search(frame.line):
@@ -221,7 +221,7 @@ class _MissingName:
         if found.installed:
             message += f" The log shows {package} {found.installed}."
         elif not found.is_gone:
-            message += " The installed version is probably older."
+            message += " The newest version has it."
         is_tied = self.owner.role == Role.COMPANION and package in self.facts.matrix.frameworks[self.framework].bundled
         if self.owner.role in (Role.FRAMEWORK, Role.HALF) or is_tied:  # pip alone would replace a build for the card.
             ranges = tuple(SpecifierSet(str(span)) for span in found.versions.spans)
@@ -238,9 +238,12 @@ class _MissingName:
         code = _too_new(package) if found.is_gone else LogCode.PACKAGE_TOO_OLD
         if self.owner.role == Role.COMPANION and self.asker.role != Role.USER:
             code = StackCode.COMPANION_MISMATCH
-        return self._fault(
-            code, message, fix, Remedy(pip=(requirement,), python=newest_python, oldest_python=oldest_python)
-        )
+        # A name may have been missing from a few releases between those that were read.
+        upgrade = not (found.is_gone or found.installed)
+        if upgrade and not fix and f"module '{self.owner.module}' has no attribute" in error:
+            fix = f"If yours is that new already, a file or a folder named {self.owner} hides it. Otherwise:"
+        remedy = Remedy(pip=(requirement,), upgrade=upgrade, python=newest_python, oldest_python=oldest_python)
+        return self._fault(code, message, fix, remedy)
 
     def by_the_table(self, name: names.Name, message: str = "") -> Fault:
         message = message or f"{self.uses}, which only {name.distribution}{name.describe()} has."
@@ -287,11 +290,18 @@ class _MissingName:
         return self._fault(code, message, fix, remedy)
 
     def _old_code(self, old: OldCode, message: str, on_the_old_release: Remedy) -> Fault:
-        if self.dotted.startswith(old.lost) or known_packages().stand_ins[self.framework].lacks(self.dotted):
-            message += f" --{old.switch} cannot bring it back."
+        name = self._as_the_statement_has_it()
+        if name.startswith(old.lost) or known_packages().stand_ins[self.framework].lacks(name):
+            message += f" --{old.switch} cannot bring {'it' if name == self.dotted else name} back."
             return self._fault(code_named(old.code), message, "", on_the_old_release)
         message += f" With --{old.switch}, such code runs unedited on later releases."
         return self._fault(code_named(old.code), message, "", Remedy(switch=old.switch))
+
+    def _as_the_statement_has_it(self) -> str:
+        """The error stops at the first part that is missing: it says `contrib` of `tf.contrib.rnn.LSTMCell`."""
+        last = self.dotted.rpartition(".")[2]
+        quoted = re.search(rf"\b{last}((?:\.\w+)*)(?: import (\w+))?", self.failure.statement)
+        return ".".join(filter(None, [self.dotted + quoted[1], quoted[2]])) if quoted else self.dotted
 
     def by_who_asked(self) -> Fault | None:
         """Nothing says when the name came or went. A released package still did not misspell it."""

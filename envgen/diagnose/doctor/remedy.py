@@ -18,6 +18,7 @@ class Remedy:
 
     releases: tuple[SpecifierSet, ...] = ()  # Of the framework. Any one of them suffices.
     pip: tuple[str, ...] = ()
+    upgrade: bool = False  # The installed version may meet `pip` already, and still lack what is needed.
     caps: tuple[str, ...] = ()  # Requirements of the framework's own, which envgen's environments have unasked.
     module: str = ""  # One that is missing, and whose distribution is not known.
     conda: tuple[str, ...] = ()

@@ -60,6 +60,7 @@ class Cause:
     otherwise: OtherFix | None = None
     make: bool = True
     unless_gpu: bool = False
+    beside_torch: bool = False
 
 
 @table
@@ -82,6 +83,7 @@ class Endings:
     installer: tuple[str, ...]
     reports: tuple[str, ...]
     not_failures: tuple[str, ...]
+    reported: dict[str, tuple[str, ...]]
 
 
 @table
@@ -130,6 +132,7 @@ class Common(_Lines):
     system_libraries: dict[str, str]
     programs: dict[str, str]
     classes: dict[str, str]
+    downloaded_code: dict[str, str]
     platforms: dict[str, tuple[str, ...]]
     symptoms: dict[str, Symptom]
 
@@ -161,6 +164,7 @@ class Signatures:
         endings = self.common.endings
         patterns = [Pattern(ENDING, text) for text in (*endings.exception, *endings.abort, *endings.shell)]
         patterns += [Pattern(ENDING, text) for text in endings.installer]
+        patterns += [Pattern(ENDING, text) for texts in endings.reported.values() for text in texts]
         named = self.common.platforms | {name: symptom.patterns for name, symptom in self.common.symptoms.items()}
         patterns += [Pattern(name, text) for name, texts in named.items() for text in texts]
         for framework, lines in self.tables.items():
@@ -184,6 +188,10 @@ class Signatures:
             if matches(package, framework_log.companions):
                 return Package(package, Role.COMPANION, framework)
         return Package(package, Role.LIBRARY if package else Role.USER)
+
+    def library_of_its_code(self, path: str) -> str:
+        """The library that has downloaded this file, and runs it. Empty for any other file."""
+        return next((library for folder, library in self.common.downloaded_code.items() if folder in path), "")
 
     def codes_of(self, stages_or_codes: tuple[str, ...]) -> list[str]:
         return [code for name in stages_or_codes for code in self.common.stages.get(name, (name,))]
