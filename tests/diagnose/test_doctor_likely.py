@@ -22,6 +22,7 @@ MODEL_CODE = '  File "/home/u/.cache/transformers_modules/lab/model.py", line 9,
         (traceback(error="AttributeError: 'NoneType' object has no attribute 'shape'"), "was not found"),
         (traceback(("plots/__init__.py", "import _cext"), error="ImportError: DLL load failed while importing _cext: Not found."), "Visual C++"),
         (CUT_OFF, "cut off"),
+        ("Using cached words-0.2.0.tar.gz (2 MB)\nerror: subprocess-exited-with-error\n" + CUT_OFF, "--only-binary words words"),
     ],
     ids=lambda value: value[-24:],
 )  # fmt: skip
@@ -42,6 +43,10 @@ def test_a_likely_cause_is_told_and_not_claimed(envgen, log, words):
         (traceback(("peft/x.py", "f()"), error="ValueError: Target modules {'q'} not found in the base model."), "code-error"),
         (traceback(("torch/x.py", "f()"), error="RuntimeError: \"addmm_impl_cpu_\" not implemented for 'Half'"), "code-error"),
         (traceback(("torch/x.py", "f()"), error="RuntimeError: Error(s) in loading state_dict for Net:"), "input-missing"),
+        (traceback(error="ModuleNotFoundError: No module named 'tqdm'") + CUT_OFF, "module-missing"),
+        ("Building wheel for faces did not run successfully.\nexit code: 1\nerror: Microsoft Visual C++ 14.0 or greater is required.", "build-tools-missing"),
+        (traceback(("conv/api.py", "import conv_cuda"), error="ImportError: libcudart.so.12: cannot open shared object file"), "extension-abi-mismatch"),
+        ("AssertionError: OPS==2.2.0 is used but incompatible. Please install ops>=2.0.0rc4, <2.2.0.", "package-too-old"),
         (traceback(error="NameError: name '_C' is not defined"), "build-tools-missing"),
         (traceback(("keras/x.py", "f()"), error="ValueError: Unrecognized keyword arguments: ['batch_shape']"), "keras-mismatch"),
     ],
@@ -79,3 +84,8 @@ def test_tf1_is_hinted_only_for_the_parts_of_contrib_that_it_serves(envgen, name
     finding = first(envgen, log, "--gpu", "t4")
     assert ("--tf1" in finding["fix"]) == is_served
     assert ("cannot bring" in finding["message"]) != is_served
+
+
+def test_a_log_that_shows_no_framework_is_not_sent_to_wsl(envgen):
+    log = "RuntimeError: CUDA error: device kernel image is invalid"
+    assert "WSL2" not in first(envgen, log, "--gpu", "rtx5070", "--platform", "win-64")["fix"]

@@ -6,8 +6,10 @@ from dataclasses import replace
 from packaging.version import Version
 
 from envgen.diagnose.doctor.log_facts import LogFacts
+from envgen.facts.extensions import extension_facts
 from envgen.model.codes import LogCode
 from envgen.model.findings import Finding
+from envgen.model.text import command_line
 from envgen.model.versions import requirement_name
 from envgen.rules import toolchain
 
@@ -40,8 +42,19 @@ def _by_the_rule(facts: LogFacts, cause: str) -> Iterable[Finding]:
 
 def unexplained_build(facts: LogFacts) -> Finding | None:
     """A compiler's first error is the cause. What follows it is the build giving up."""
+    # Of several source archives, any may be the one that failed.
+    archives = {requirement_name(name) for name in facts.values("from_source")}
+    if len(archives) == 1 and not archives & extension_facts().packages.keys():
+        return _has_no_wheel(facts, archives.pop())
     if "compiler_error" not in facts.hits:
         return None
     message = "A package does not compile, and envgen does not know why. This is the compiler's first error."
     fix = "Take a ready wheel of it. An old package often has wheels only for an older Python or an older framework."
     return Finding(LogCode.UNDETERMINED, "error", message, fix, facts.evidence("compiler_error"))
+
+
+def _has_no_wheel(facts: LogFacts, name: str) -> Finding:
+    message = f"pip found no wheel of this {name} for your Python and system, and could not build it from its source."
+    command = command_line("python", "-m", "pip", "install", "--only-binary", name, name)
+    fix = f"Take a version that has a wheel: {command}\nIf there is none, use an older Python, or install a compiler."
+    return Finding(LogCode.UNDETERMINED, "error", message, fix, facts.evidence("from_source", "compiler_error"))

@@ -39,6 +39,8 @@ def commands(facts: LogFacts, fault: Fault, remedy: Remedy) -> list[str]:
     if facts.card[0] and not working.gpus:
         return [f"Give doctor the driver's version with --driver, or on the GPU machine run: {working.command()}"]
 
+    if not fault.framework and working.platform != resolver.request.platform:
+        working = resolver.request  # Only the default framework needs WSL2, and the log may be of another.
     if working.driver != resolver.request.driver:
         lines.append(f"No environment runs on this driver. Once it is updated to {working.driver} or later:")
     elif working.platform != resolver.request.platform:

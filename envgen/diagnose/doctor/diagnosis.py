@@ -90,7 +90,9 @@ def _in_order_of_blame(facts: LogFacts) -> list[Fault]:
         return _one_of_each(faults) or _of_a_reported_error(facts)
     symptoms = _symptoms_of(facts, failures)
     causes = _causes(facts, failures, symptoms, faults)
-    ending = causes or [Fault(unexplained(facts, failures[0], symptoms), facts.framework, NO_ENVIRONMENT)]
+    # The end of a chain may be cut off, and its start still name the error.
+    last = next((failure for failure in failures if not failure.is_cut_off), failures[0])
+    ending = causes or [Fault(unexplained(facts, last, symptoms), facts.framework, NO_ENVIRONMENT)]
     # A library that an extension lacks is not one that the framework lacks.
     if causes and causes[0].finding.code == LogCode.EXTENSION_ABI_MISMATCH:
         faults = [fault for fault in faults if fault.finding.code != StackCode.CUDA_LIBRARIES_NOT_FOUND]
@@ -101,11 +103,9 @@ def _in_order_of_blame(facts: LogFacts) -> list[Fault]:
 
 def _of_a_reported_error(facts: LogFacts) -> list[Fault]:
     """Many a program logs that an optional import failed, and goes on. So this is no more than a warning."""
-    failure = None if facts.gpu_listings else last_reported(facts.endings, facts.signatures.common.endings)
-    if not failure:
-        return []
-    faults = _proven_by(facts, failure)
-    if not faults and (likely := likely_cause(facts, failure)):
+    errors = [] if facts.gpu_listings else last_reported(facts.endings, facts.signatures.common.endings)
+    faults = next(filter(None, (_proven_by(facts, error) for error in errors)), [])
+    if errors and not faults and (likely := likely_cause(facts, errors[0])):
         faults = [Fault(likely, facts.framework, NO_ENVIRONMENT)]
     for fault in faults[:1]:
         message = f"{fault.finding.message} The log does not show whether that ended the run."

@@ -119,6 +119,8 @@ def _only_reports(failure: Failure, earlier: Failure, endings: Endings) -> bool:
     """Whether it says no more than that something failed, as a launcher does of its worker."""
     if failure.is_ignored or any(re.search(pattern, failure.message.text) for pattern in endings.reports):
         return True
+    if failure.is_cut_off and not failure.link and _HEADER.search(failure.lines[0]):
+        return True
     # A shell's "Aborted" follows the words of the library that aborted.
     is_near = failure.first_line - earlier.first_line - len(earlier.lines) < 3
     is_the_shells = any(re.search(pattern, failure.lines[0] + "\n") for pattern in endings.shell)

@@ -108,6 +108,9 @@ def _other_version_of(facts: LogFacts, module: str) -> str:
 
 
 def _dll(facts: LogFacts, failure: Failure) -> _Advice | None:
+    if "WinError 127" in failure.lines[0] and any("load_library" in frame.line for frame in failure.frames):
+        message = "An extension of PyTorch, such as torchaudio, was most likely built for another version of PyTorch."
+        return message, "Install PyTorch, torchvision and torchaudio with one command, from one index."
     found = _NOT_LOADED.search(failure.lines[0])
     if not found:
         return None

@@ -31,7 +31,7 @@ _IN_THE_STATEMENT = (
 )
 _OF_A_CLASS = re.compile(r"AttributeError: (?:type object '(\w+)'|'(\w+)' object) has no attribute '(\w+)'")
 _VERSION_DEMANDED = re.compile(
-    r"(?:ImportError|ValueError|RuntimeError): [^\n]*?([a-zA-Z][\w.-]*>=\d[\d.]*\d(?:,<[\d.]*\d)?)"
+    r"(?:Import|Value|Runtime|Assertion)Error: [^\n]*?([a-zA-Z][\w.-]*>=\d[\d.]*\d(?:rc\d+)?(?:, ?<=?[\d.]*\d)?)"
 )
 _PACKAGE_DEMANDED = re.compile(
     r"\A(?:Import|ModuleNotFound)Error:(?s:.{0,600}?)pip3? install (?:-U |--upgrade )?(\w[\w-]*)"
@@ -72,12 +72,14 @@ def missing_name(facts: LogFacts, failure: Failure) -> Fault | None:
 def _demanded_version(facts: LogFacts, failure: Failure, error: str, asker: Package) -> Fault | None:
     """A library tests the version of another one itself, and names what it needs."""
     demand = _VERSION_DEMANDED.search(error)
+    if not failure.frames:
+        asker = Package("a package", Role.LIBRARY)
     if not demand or asker.role != Role.LIBRARY or not re.search(r"requir|install|need", error):
         return None
-    requirement = demand[1]
+    requirement = demand[1].replace(" ", "")
     if facts.package_on_the_index(requirement.partition(">")[0]).framework:
         return None  # pip alone would replace a build for the card.
-    message = f"{asker} needs {requirement}, and found another version or none."
+    message = filled("{asker} needs {wanted}, and found another version or none.", asker=asker, wanted=requirement)
     finding = Finding(LogCode.PACKAGE_TOO_OLD, "error", message, evidence=(failure.evidence,))
     return Fault(finding, facts.framework, Remedy(pip=(requirement,)))
 

@@ -22,6 +22,7 @@ _NOT_OPENED = re.compile(r"Error: (?:\S*/)?(?P<library>lib[\w.+-]+): cannot open
 _NOT_LOADED = re.compile(r"DLL load failed|WinError 12[67]|Could not find module '|Symbol not found: ")
 # A framework opens an extension on behalf of the frame above.
 _IS_LOADER = re.compile(r"in (?:\S+\.)?load_(?:op_)?library\b")
+_IMPORTS_KERNELS = re.compile(r"import [\w.]*(?:_cuda|\b_C)\b")
 _ANEW = "--force-reinstall --no-deps --no-cache-dir --no-build-isolation"
 _NVIDIA_LIBRARY = re.compile(r"lib(cu|nv|nccl)")
 _NVIDIA_SYMBOL = re.compile(r"_*(cu[A-Zdbfprs]|nccl|nv[A-Zrmt])")
@@ -40,7 +41,7 @@ def native_fault(facts: LogFacts, failure: Failure) -> Fault | None:
         return _built_for_another(facts, failure, asker, owner, f"it opens {library}, which this one lacks")
     if asker.role not in (Role.COMPANION, Role.LIBRARY):
         return None
-    if is_cuda_library(library) and facts.framework:
+    if is_cuda_library(library) and (facts.framework or _IMPORTS_KERNELS.search(failure.statement)):
         return _built_for_another(facts, failure, asker, facts.framework, _other_cuda(facts, library))
     if _NOT_LOADED.search(text) and (asker.role == Role.COMPANION or re.search(r"_cuda\b|\b_(C|ext)\b", text)):
         return _built_for_another(facts, failure, asker, asker.framework or facts.framework, "it does not load")

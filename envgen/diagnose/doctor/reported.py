@@ -9,6 +9,8 @@ from envgen.diagnose.doctor.signatures import Endings
 from envgen.model.credentials import without_credentials
 from envgen.model.findings import Evidence
 
+MAX_ERRORS = 3
+
 # What a program puts between its own words and those of the error.
 _SEPARATOR = re.compile(r""": |!!! |\(["']| - """)
 _REMARK = r"\b(?:INFO|DEBUG)\b|^I\d{4} |Unable to initialize backend"
@@ -32,13 +34,14 @@ def unwrapped(failure: Failure, endings: Endings) -> Failure | None:
     return None
 
 
-def last_reported(passages: list[Passage], endings: Endings) -> Failure | None:
-    """For a log with no failure of its own."""
+def last_reported(passages: list[Passage], endings: Endings) -> list[Failure]:
+    """For a log with no failure of its own. The latest comes first."""
+    errors: list[Failure] = []
     for passage in passages[:1]:
         lines = without_credentials(passage.text).split("\n")
-        for index in reversed(range(len(lines))):
-            is_harmless = any(re.search(pattern, lines[index]) for pattern in (_REMARK, *endings.not_failures))
-            if not is_harmless and (error := as_python_raised_it(lines[index], endings)):
-                evidence = Evidence(passage.source, passage.first_line + index, excerpt(lines[index], 0))
-                return Failure(kind=Kind.EXCEPTION, evidence=evidence, first_line=evidence.line, lines=[error])
-    return None
+        for number, line in reversed(list(enumerate(lines, start=passage.first_line))):
+            error = as_python_raised_it(line, endings) if len(errors) < MAX_ERRORS else ""
+            if error and not any(re.search(pattern, line) for pattern in (_REMARK, *endings.not_failures)):
+                evidence = Evidence(passage.source, number, excerpt(line, 0))
+                errors.append(Failure(kind=Kind.EXCEPTION, evidence=evidence, first_line=number, lines=[error]))
+    return errors
