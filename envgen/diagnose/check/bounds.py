@@ -124,12 +124,12 @@ def _versions(
             versions |= _newest(lookup, wanted, python, unknown | fixed)
             required = _requirements(lookup, versions, listed)
             # The fixed packages come first, because they cannot give way.
-            for package in sorted(required, key=lambda name: name not in fixed):
-                texts = [text for text in required[package] if marker_holds(text, platform, marked_python)]
+            for asker in sorted(required, key=lambda name: name not in fixed):
+                texts = [text for text in required[asker] if marker_holds(text, platform, marked_python)]
                 pins = {name: SpecifierSet(f"=={versions[name].public}") for name in fixed}
-                if package not in fixed and not _can_all_be_met(texts, wanted | pins):
-                    unknown.add(package)  # pip goes back to an older release, and which one is not worked out here.
-                    del versions[package]
+                if asker not in fixed and not _can_all_be_met(texts, wanted | pins):
+                    unknown.add(asker)  # pip goes back to an older release, and which one is not worked out here.
+                    del versions[asker]
                     continue
                 for text in texts:
                     name = requirement_name(text)

@@ -77,6 +77,8 @@ class LogFacts:
     def platform(self) -> str:
         if self.given.platform:
             return self.given.platform
+        if self.card[0] and (implied := cards.platform_implied_by(self.matrix, [self.card[0]])):
+            return implied
         # A library that the run opened tells more than a path, which may come from another terminal.
         for library in (*self.values("opened"), *self.values("missing"))[:1]:
             for name, platform in self.matrix.platforms.items():
@@ -110,7 +112,7 @@ class LogFacts:
             name = " ".join(words[:count]).strip(".")
             capabilities = {card.capability for card in cards.cards_named(self.matrix, name)}
             capabilities &= self.matrix.architecture_of.keys()
-            if len(capabilities) == 1 and not cards.is_arm(self.matrix, name):
+            if len(capabilities) == 1:
                 return name, capabilities.pop()
         return "", None
 
