@@ -15,7 +15,7 @@ from envgen.cli import main
 MOST_STEPS = 2
 # Their state is in the project's directory, so a copy of it is the same situation. Others have tests of their own.
 FOLLOWED = ("make", "add", "remove", "init")
-PLACEHOLDER = re.compile(r"\b(NAME|FOLDER|VERSION|ADDRESS|SPEC)\b")
+PLACEHOLDER = re.compile(r"\b(NAME|FOLDER|VERSION|ADDRESS|SPEC|FILE)\b")
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,7 @@ def parse_conda(text: str) -> CondaSpec:
     from rattler.exceptions import InvalidMatchSpecError
 
     channel, _, rest = text.rpartition("::")
+    rest = re.sub(r"""^([\w.-]+ *[=<>!~]+ *)(['"])([\w.*]+)\2$""", r"\1\3", rest)  # conda takes python='3.10' too.
     # The parser drops whatever follows a # or a ;, and accepts options and paths as names.
     if re.fullmatch(r"\w[\w.+-]*(( *[=<>!~\[]| +[\d*(])[^#;:/\\]*)?", rest, re.ASCII) and not re.search(
         r"[\s#]", channel

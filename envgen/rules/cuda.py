@@ -105,7 +105,8 @@ def companions_are_for_this_cuda(matrix: Matrix, stack: Stack, target: Target) -
             version, cuda = Version(pin[1]), None
             if pin[2]:
                 cuda = Version(f"{pin[2]}.{pin[3]}")
-            elif stack.installed or name in build.excludes:  # Otherwise an index may still supply a labelled one.
+            # Beside a build of PyTorch's own index, that index may still supply a labelled one.
+            elif stack.installed or name in build.excludes or (build.source == Source.PYPI and not build.local):
                 cuda = _cuda_on_pypi(matrix, build, name, version, target)
             parts = 2 if version < facts.same_cuda_minor.get(name, version) else 1
             if cuda and cuda.release[:parts] != gpu.cuda.release[:parts]:

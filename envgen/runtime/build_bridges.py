@@ -40,7 +40,7 @@ class Bridges:
         return changed, unchanged
 
     def _bridged(self, text: str, is_header: bool) -> str:
-        preludes = []
+        preludes: List[str] = []
         for bridge in self.bridges:
             if is_header and bridge["replacement"] is None:
                 continue

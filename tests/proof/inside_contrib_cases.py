@@ -106,7 +106,7 @@ def normalizations():
     results["in place"] = layers.batch_norm(image, 0.9, updates_collections=None, scope="in_place")
     results["group"] = layers.group_norm(image, 2)
     results["more"] = [layers.unit_norm(image, 3), layers.GDN()(image), layers.maxout(image, 2)]
-    results["update"] = tf.get_collection(tf.GraphKeys.UPDATE_OPS)[-1].op
+    results["update"] = tf.group(tf.get_collection(tf.GraphKeys.UPDATE_OPS)[-1])
     return results
 
 
@@ -186,9 +186,9 @@ def checkpoints():
     variable, other = weights("w", 2), weights("other", 2)
     seen = []
     with tf.Session() as session:
-        session.run(*framework.assign_from_values({"w": [1, 2]}))
+        session.run(*framework.assign_from_values({"w": np.array([1, 2])}))
         saved = tf.train.Saver([variable]).save(session, path("own"))
-        framework.assign_from_values_fn({"w": [3, 4]})(session)
+        framework.assign_from_values_fn({"w": np.array([3, 4])})(session)
         seen.append(session.run(variable))
         framework.assign_from_checkpoint_fn(saved, [variable, other], ignore_missing_vars=True)(session)
         session.run(*framework.assign_from_checkpoint(saved, {"w": other}))
@@ -276,7 +276,9 @@ def training_loops():
             newest = next(training.checkpoints_iterator(folder))
             seen.append(tf.train.list_variables(newest))
             hooks = [training.StopAfterNEvalsHook(1)]
+            tf.get_default_graph()._unsafe_unfinalize()  # Each of these loops closes the graph.
             seen.append(training.evaluate_once(newest, eval_ops=loss, final_ops=loss, hooks=hooks))
+            tf.get_default_graph()._unsafe_unfinalize()
             seen.append(slim.evaluation.evaluate_once("", newest, folder, final_op=loss))
     return {"seen": seen}
 
@@ -292,7 +294,7 @@ def slim_data():
         writer.write(example.SerializeToString())
     with tf.Graph().as_default(), tf.Session() as session:
         keys = {key: tf.FixedLenFeature([], tf.string) for key in example.features.feature}
-        decoder = slim.tfexample_decoder.TFExampleDecoder(keys, {"image": slim.tfexample_decoder.Image([2, 2, 3])})
+        decoder = slim.tfexample_decoder.TFExampleDecoder(keys, {"image": slim.tfexample_decoder.Image(shape=[2, 2, 3])})
         dataset = slim.dataset.Dataset(path("records"), tf.TFRecordReader, decoder, 1, {})
         images = slim.dataset_data_provider.DatasetDataProvider(dataset).get(["image"])
         batch = slim.prefetch_queue.prefetch_queue([tf.train.batch(images, 2)]).dequeue()
@@ -367,7 +369,7 @@ def cell_case(make):
         steps = tf.unstack(numbers(2, 3, 2))
         results = {"dynamic": tf.nn.dynamic_rnn(cell, sequences, LENGTHS, dtype=tf.float32)}
         results["same cell"] = rnn.static_rnn(cell, steps, dtype=tf.float32, scope="same")
-        with tf.variable_scope(tf.get_variable_scope(), reuse=True):
+        with tf.variable_scope(tf.get_variable_scope(), reuse=tf.AUTO_REUSE):
             results["reused"] = tf.nn.dynamic_rnn(make(), sequences, dtype=tf.float32)
         results["two"] = rnn.static_rnn(rnn.MultiRNNCell([make(), make()]), steps, dtype=tf.float32, scope="two")
         return results
@@ -412,7 +414,7 @@ def tagging():
     results = {}
     for steps, lengths in ((5, [5, 1, 3, 0]), (1, [1, 1, 1, 1])):
         with tf.variable_scope("steps{}".format(steps)):
-            scores, tags, lengths = unknown_size(weights("scores", 4, steps, 3)), ids(3, 4, steps), tf.constant(lengths)
+            scores, tags, lengths = weights("scores", 4, steps, 3), ids(3, 4, steps), tf.constant(lengths)
             likelihood, transitions = crf.crf_log_likelihood(scores, tags, lengths)
         results[str(steps)] = [
             likelihood,
@@ -782,11 +784,13 @@ def tpu_operations():
     with contrib.tpu.bfloat16_scope():
         half = tf.get_variable("half", [2], tf.bfloat16)
     optimizer = contrib.tpu.CrossShardOptimizer(tf.train.GradientDescentOptimizer(0.1))
+    with tf.Graph().as_default():  # No CPU can hold this one.
+        kind = contrib.tpu.cross_replica_sum(numbers(2)).op.type
     return {
         "half": tf.to_float(half),
         "update": optimizer.minimize(tf.reduce_sum(weights("w", 2) ** 2)),
         "names": [
-            contrib.tpu.cross_replica_sum(numbers(2)).op.type,
+            kind,
             contrib.cluster_resolver.TPUClusterResolver.__name__,
         ],
     }

@@ -70,6 +70,7 @@ def _isolated(folder: Path, python: Path) -> list[str]:
         "HOME": str(folder),
         "ENVGEN_CACHE_DIR": str(cache_folder()),
         "UV_CACHE_DIR": str(cache_folder() / "uv-of-repositories"),
+        "ENVGEN_SHARE_FILES": "1",  # It saves time, and each environment is deleted after its run.
         "ENVGEN_PREBUILT": "conda-forge",
         "ENVGEN_BUILD_VARIABLES": "LD_PRELOAD KEEPS_NETWORK",
         "LD_PRELOAD": str(library),

@@ -64,7 +64,7 @@ def cpu_range(matrix: Matrix, framework: str, platform: str) -> str:
 def outcome(row: Row, result: dict[str, Any]) -> str:
     passed = ", ".join(result["passed"])
     if results.is_stale(row, result):
-        return "**Stale**: envgen now asks for something else than was tried"
+        return "**Stale**: envgen now asks for other packages"
     if result["proven"]:
         return passed
     return "**Not proven**: " + result.get("unproven", f"it failed after: {passed or 'nothing'}")
