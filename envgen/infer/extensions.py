@@ -11,13 +11,14 @@ from envgen.infer.notes import Notes
 from envgen.model.codes import InstallCode
 from envgen.model.findings import EnvgenError, Finding
 from envgen.model.text import command_line, listed
-from envgen.model.versions import short
+from envgen.model.versions import requirement_name, short
 from envgen.resolve.request import Request
 from envgen.resolve.resolver import Resolver
 from envgen.resolve.values import directory_and_extras
 from envgen.resolve.wishes import extras_of
 from envgen.rules.toolchain import can_lock_nvcc, kernels_run_on_the_card
 from envgen.sources.extensions import Extension, empty_submodules
+from envgen.sources.known import is_named_after
 from envgen.sources.references import split_location
 
 
@@ -111,6 +112,9 @@ def _require_listed_submodules(inputs: Inputs) -> None:
     references = [one for one in inputs.source.listing.references if Path(one.evidence.file).name != ".gitmodules"]
     listed_paths = {Path(split_location(one.location)[0]) for one in references if one.is_required}
     empty = [path for path in empty_submodules(root) if path.relative_to(root) in listed_paths]
+    if inputs.source.starts:  # A command can do without one that it does not import.
+        modules = {use.module for use in inputs.source.uses}
+        empty = [path for path in empty if any(is_named_after(requirement_name(path.name), one) for one in modules)]
     if empty:
         message = f"The project installs {listed(empty)}, but git has not fetched that submodule."
         fix = command_line("git", "-C", str(root), "submodule", "update", "--init", "--recursive")

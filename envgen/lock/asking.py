@@ -10,7 +10,7 @@ from envgen.lock.errors import Conflict
 from envgen.lock.job import SETUPTOOLS
 from envgen.lock.lockfile import Locked
 from envgen.lock.source_archives import stated_requirements
-from envgen.lock.uv_solver import Answer, Question, Unreadable, Uv
+from envgen.lock.uv_solver import Answer, Question, Refused, Unreadable, Uv
 from envgen.model.codes import LockCode
 from envgen.model.findings import EnvgenError
 from envgen.model.versions import requirement_name
@@ -116,9 +116,9 @@ def versions_on(uv: Uv, day: str, names: Iterable[str], constraints: Sequence[st
     while names:
         try:
             answer = uv.ask(Question(requirements=names, constraints=constraints, day=day, alone=True))
-        except Conflict as conflict:
-            refuse_undated(conflict.said)
-            absent = conflict.mentions(names) or names
+        except (Conflict, Refused) as error:  # Some names are only conda's. The real solve reports a wrong login.
+            refuse_undated(error.said)
+            absent = Conflict("pip", error.said).mentions(names) or names
             names = [name for name in names if name not in absent]
         else:
             return {package.name: package.version for package in answer.packages}

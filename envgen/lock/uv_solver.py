@@ -68,6 +68,15 @@ class Unreadable(EnvgenError):
         self.name, self.version, self.said = name, version, said
 
 
+class Refused(EnvgenError):
+    """An index has answered 401 or 403. Some do so for every package that they do not have."""
+
+    def __init__(self, index: str, status: str, said: str) -> None:
+        finding = unreadable_index(index, f"HTTP {status}").finding
+        super().__init__(finding.code, finding.message, finding.fix)
+        self.said = said
+
+
 class Uv:
     def __init__(self, job: LockJob, python: Version, scratch: Path) -> None:
         self.job, self.python, self.scratch = job, python, scratch
@@ -243,14 +252,15 @@ def _repository(checkout: Locked) -> str:
 def _failure(said: str) -> EnvgenError:
     # That advice is about envgen's own question, and would crowd out the cause.
     said = re.sub(r"warning: The direct dependency .*\n", "", said)
-    unreadable = re.search(r"Failed to build `([\w.-]+)==([^`]+)`", said)
+    # The first one counts. A later one is only a tool that its build wanted.
+    unreadable = re.search(r"Failed to (?:download and )?build `([\w.-]+)==([^`]+)`", said)
     unreadable = unreadable or re.search(r"Metadata for `([\w.-]+)` \(v([^)]+)\) could not be parsed", said)
     if unreadable:
         return Unreadable(unreadable[1], unreadable[2], said)
     # uv takes a refusal for a package that is not there, and would blame the packages.
     refused = re.search(r"index(?: URL)? \((\S+)\) (?:could not be queried|returned a)[^\n]*?(40[13] \w+)", said, re.I)
     if refused:
-        return unreadable_index(refused[1], f"HTTP {refused[2]}")
+        return Refused(refused[1], refused[2], said)
     if "No solution found" in said:
         return Conflict("pip", said)
     return EnvgenError(LockCode.LOCK_FAILED, f"uv could not resolve the pip packages:\n{last_words(said)}")

@@ -32,7 +32,7 @@ def kernels_in(plan: Plan, packages: Sequence[Locked]) -> list[Extra]:
             learned.append(Extra("pip", name, name, "", brought_by="the index", reason=PREBUILT))
         elif name not in planned and is_source and _has_kernels(package):
             learned.append(Extra("pip", name, name, "", brought_by="the lock", reason=FROM_SOURCE))
-    return [extra for extra in learned if extra not in plan.header.learned]
+    return learned
 
 
 def _has_kernels(package: Locked) -> bool:

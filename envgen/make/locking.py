@@ -25,7 +25,7 @@ from envgen.make.tested import raised_limits
 from envgen.model import seal, wheel
 from envgen.model.build import Build, Source
 from envgen.model.codes import LockCode, RequestCode, StackCode
-from envgen.model.findings import Finding
+from envgen.model.findings import EnvgenError, Finding
 from envgen.model.packages import Extra
 from envgen.model.text import listed
 from envgen.model.versions import requirement_name
@@ -54,6 +54,12 @@ def lock_plan(matrix: Matrix, plan: Plan, pins: Pins, progress: Callable[[str], 
     except Unserved as unserved:
         if shortage := shortage_behind(unserved, plan):
             return Lock(learned=[shortage])
+        raise
+    except EnvgenError as error:
+        # Many networks do not reach PyTorch's index. A release that was only inferred may then give way.
+        unreached = [name for name, index in job.own_indexes.items() if f"{index}/" in error.finding.message]
+        if unreached and not error.finding.about:
+            raise EnvgenError.of(replace(error.finding, about=tuple(unreached))) from None
         raise
     if learned := indirect_requirements(plan, solution.packages) or raised_limits(plan, solution.packages):
         return Lock(learned=learned)

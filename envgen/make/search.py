@@ -20,8 +20,10 @@ from envgen.make.import_checks import ImportChecks, NotImportable
 from envgen.make.indirect import pip_name
 from envgen.make.locking import Lock
 from envgen.make.plan import Plan, plan_folder
+from envgen.model.codes import LockCode
 from envgen.model.findings import EnvgenError, Finding
 from envgen.model.packages import Extra
+from envgen.model.text import listed
 from envgen.releases.bounds import Bound
 from envgen.resolve.request import Request
 
@@ -75,6 +77,9 @@ class Search:
     def _locked(self, plan: Plan) -> Candidate:
         lock = self._lock(plan)
         while lock.learned:
+            if all(extra in plan.header.learned for extra in lock.learned):
+                names = listed(extra.name for extra in lock.learned)
+                raise EnvgenError(LockCode.LOCK_FAILED, f"No stack was found that suits {names}.")
             plan = _with_more(plan, lock.learned)
             lock = self._lock(plan)
         for requirement in constraints.fixes_to_try(plan, lock.packages):

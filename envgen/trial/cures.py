@@ -2,13 +2,14 @@
 
 import os
 import re
+import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.version import Version
 
-from envgen.diagnose.doctor.explanation import Cure, Explanation
+from envgen.diagnose.doctor.explanation import Cure, Explanation, explain_failure
 from envgen.facts.matrix import Matrix
 from envgen.host.trust import Access, Consent
 from envgen.infer.lookups import not_from_an_index
@@ -19,6 +20,7 @@ from envgen.model.findings import EnvgenError, Finding
 from envgen.model.specs import can_meet
 from envgen.model.tried import Fix
 from envgen.model.versions import requirement_name, specifier_of, version_or_none
+from envgen.project.header import Header
 from envgen.releases.lookup import Lookup, Release
 from envgen.resolve.request import Request
 from envgen.resolve.wishes import extras_of, pip_name_of
@@ -63,7 +65,7 @@ class Cures:
             if self._is_allowed(fix) and any(one.version < Version(limit) for one in self.lookup.releases(package)):
                 yield fix
 
-    def for_an_install(self, error: EnvgenError, python: Version, locked: Sequence[Locked]) -> Iterator[Fix]:
+    def for_an_install(self, error: EnvgenError, header: Header, locked: Sequence[Locked]) -> Iterator[Fix]:
         """For a package that could not be built from its source."""
         failed = _FAILED_BUILD.search("\n".join(finding.message for finding in error.findings))
         if not failed:
@@ -78,10 +80,22 @@ class Cures:
         if self.source.starts and self.source.listing.find([package]) and not is_imported:
             yield Fix(left_out=(package,), reason=f"{reason}, and the command does not import it")
         for release in self.lookup.releases(package) if version_or_none(version) else []:
-            if release.version > Version(version) and _has_a_wheel(release, python):
+            if release.version > Version(version) and _has_a_wheel(release, header.stack.python):
                 fix = Fix(pip=(f"{package}>={release.version}",), reason=reason)
                 yield from [fix] if self._is_allowed(fix) else []
-                return
+                break
+        # The message has one log for each way of building. An old setup.py may need an older Python, or a tool.
+        for log in re.split(r"(?m)^With .*:$", error.finding.message)[1:]:
+            explanation = explain_failure(
+                self.matrix,
+                textwrap.dedent(log.rpartition("[stderr]")[2].partition("hint:")[0]),
+                installed={one.name: one.version for one in locked},
+                python=str(header.stack.python),
+                request=header.request,
+                project=self.source.path,
+                lookup=self.lookup,
+            )
+            yield from (replace(fix, reason=reason) for fix in self.for_a_run(explanation, Path()))
 
     def _as_fix(self, cure: Cure, directory: Path) -> Fix | None:
         variables = dict(cure.variables)

@@ -176,7 +176,7 @@ class Trial:
                 return tried, outcome.directory
             except EnvgenError as error:
                 locked = Folder(outcome.directory).packages
-                fixes = self._cures(tried).for_an_install(error, outcome.header.stack.python, locked)
+                fixes = self._cures(tried).for_an_install(error, outcome.header, locked)
                 fix = next((fix for fix in fixes if fix not in tried.fixes), None)
                 if not fix or error.finding.code != InstallCode.TOOL_FAILED or self._runs_again() >= MOST_ROUNDS:
                     raise

@@ -86,6 +86,12 @@ def test_condas_packages_go_by_the_days_of_their_releases(envgen, mirror):
     assert "colours 3.0" in finding(report, "after-the-date")["message"]
 
 
+def test_an_index_that_refuses_names_which_only_conda_has_does_no_harm(envgen, mirror):
+    mirror.fault = lambda path: (403, {}, b"") if path.startswith("/simple/pandas") else None
+    envgen(*DATED, "--conda", "pandas")
+    assert package("pandas").version == "2.2.0"
+
+
 def test_an_index_without_dates_is_an_error_that_says_so(envgen, mirror):
     mirror.pip("undated", "1.0", day=None)
     assert "undated" in finding(envgen.json(*DATED, "--pip", "undated", status=1), "no-upload-dates")["message"]

@@ -153,6 +153,19 @@ def test_its_makers_wheel_is_preferred_and_locked_by_hash(envgen, torch, monkeyp
     assert snapshot() == before
 
 
+def test_conda_forges_build_comes_with_conda_forges_torch(envgen, torch):
+    torch.conda("python_abi", "3.13", build="8_cp313")
+    torch.conda("pytorch", "2.8.0", "python", build="cuda129_generic_py313_0")
+    torch.conda("cuda-version", "12.9")
+    torch.conda("cudnn", "9.10.2")
+    torch.conda(
+        "pytorch_scatter", "2.1.2", "python", "python_abi 3.13.*", "pytorch >=2.8.0,<2.9.0a0", build="cuda129py313"
+    )
+    folder, _ = made(envgen, *TORCH, "--pip", "torch-scatter")
+    managers = {package.name: package.manager for package in folder.packages}
+    assert (managers["pytorch_scatter"], "torch-scatter" in managers, folder.header.toolchain) == ("conda", False, None)
+
+
 def test_a_wheel_on_the_index_needs_no_toolchain(envgen, torch):
     torch.pip("torch-scatter", "2.1.2")
     assert made(envgen, *TORCH, "--pip", "torch-scatter")[0].header.toolchain is None

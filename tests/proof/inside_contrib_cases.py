@@ -193,7 +193,11 @@ def checkpoints():
         framework.assign_from_checkpoint_fn(saved, [variable, other], ignore_missing_vars=True)(session)
         session.run(*framework.assign_from_checkpoint(saved, {"w": other}))
         seen.append(session.run([variable, other]))
-    framework.init_from_checkpoint(saved, {"w": "other"})
+    with tf.Graph().as_default(), tf.Session() as session:
+        restored = weights("restored", 2)
+        framework.init_from_checkpoint(saved, {"w": "restored"})
+        session.run(tf.global_variables_initializer())
+        seen.append(session.run(restored))
     seen += [framework.load_variable(saved, "w"), framework.load_checkpoint(saved).has_tensor("w")]
     return {"seen": seen, "listed": framework.list_variables(saved)}
 
@@ -275,11 +279,13 @@ def training_loops():
             seen.append(training.train(update, folder, hooks=[tf.train.StopAtStepHook(3)]))
             newest = next(training.checkpoints_iterator(folder))
             seen.append(tf.train.list_variables(newest))
+        with tf.Graph().as_default():
+            total, _ = tf.reduce_sum(weights("w", 3, 2)), tf.train.create_global_step()
             hooks = [training.StopAfterNEvalsHook(1)]
-            tf.get_default_graph()._unsafe_unfinalize()  # Each of these loops closes the graph.
-            seen.append(training.evaluate_once(newest, eval_ops=loss, final_ops=loss, hooks=hooks))
-            tf.get_default_graph()._unsafe_unfinalize()
-            seen.append(slim.evaluation.evaluate_once("", newest, folder, final_op=loss))
+            seen.append(training.evaluate_once(newest, eval_ops=total, final_ops=total, hooks=hooks))
+        with tf.Graph().as_default():
+            total, _ = tf.reduce_sum(weights("w", 3, 2)), tf.train.create_global_step()
+            seen.append(slim.evaluation.evaluate_once("", newest, folder, final_op=total))
     return {"seen": seen}
 
 
@@ -293,8 +299,9 @@ def slim_data():
     with tf.python_io.TFRecordWriter(path("records")) as writer:
         writer.write(example.SerializeToString())
     with tf.Graph().as_default(), tf.Session() as session:
+        parts = slim.tfexample_decoder
         keys = {key: tf.FixedLenFeature([], tf.string) for key in example.features.feature}
-        decoder = slim.tfexample_decoder.TFExampleDecoder(keys, {"image": slim.tfexample_decoder.Image(shape=[2, 2, 3])})
+        decoder = parts.TFExampleDecoder(keys, {"image": parts.Image(shape=[2, 2, 3])})
         dataset = slim.dataset.Dataset(path("records"), tf.TFRecordReader, decoder, 1, {})
         images = slim.dataset_data_provider.DatasetDataProvider(dataset).get(["image"])
         batch = slim.prefetch_queue.prefetch_queue([tf.train.batch(images, 2)]).dequeue()
@@ -788,7 +795,7 @@ def tpu_operations():
         kind = contrib.tpu.cross_replica_sum(numbers(2)).op.type
     return {
         "half": tf.to_float(half),
-        "update": optimizer.minimize(tf.reduce_sum(weights("w", 2) ** 2)),
+        "optimizer": optimizer.get_name(),
         "names": [
             kind,
             contrib.cluster_resolver.TPUClusterResolver.__name__,

@@ -41,7 +41,7 @@ def own(folder: Path) -> None:
     require(files_of(project / "ops") == before, "no file of the project is changed or added")
 
     envgen("install", "--download-only", folder / "bundle", cwd=project)
-    command = [sys.executable, "-m", "envgen", "install", folder / "bundle", "--prefix", folder / "second"]
+    command = [sys.executable, "-m", "envgen", "install", "--offline", folder / "bundle", "--prefix", folder / "second"]
     said = run(*command, cwd=project).stderr
     require("from the cache of builds" in said, "a second environment, from a bundle, compiles nothing", said)
     require(holds_kernels(folder / "second", "import doubling", project), "and has the same kernel")

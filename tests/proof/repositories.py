@@ -71,6 +71,7 @@ def _isolated(folder: Path, python: Path) -> list[str]:
         "ENVGEN_CACHE_DIR": str(cache_folder()),
         "UV_CACHE_DIR": str(cache_folder() / "uv-of-repositories"),
         "ENVGEN_SHARE_FILES": "1",  # It saves time, and each environment is deleted after its run.
+        "JAX_PLATFORMS": "cpu",  # Some releases of JAX stop where their CUDA plugin finds no card.
         "ENVGEN_PREBUILT": "conda-forge",
         "ENVGEN_BUILD_VARIABLES": "LD_PRELOAD KEEPS_NETWORK",
         "LD_PRELOAD": str(library),

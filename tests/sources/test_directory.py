@@ -27,9 +27,15 @@ def test_stronger_evidence_wins_and_the_contradiction_is_told(matrix):
 
 
 def test_a_marker_does_not_let_a_weaker_line_stand_beside_a_stronger_one(matrix):
-    files = {"requirements.txt": "torch\nnumpy==1.24.4", "setup.cfg": "[options]\ninstall_requires =\n  numpy==2.2.6; python_version<'3.11'"}
+    files = {
+        "requirements.txt": "torch\nnumpy==1.24.4",
+        "setup.cfg": "[options]\ninstall_requires =\n  numpy==2.2.6; python_version<'3.11'",
+    }
     listing = read(matrix, files)
-    assert (texts(listing), [finding.code for finding in listing.findings]) == (["torch", "numpy==1.24.4"], ["contradiction"])
+    assert (texts(listing), [finding.code for finding in listing.findings]) == (
+        ["torch", "numpy==1.24.4"],
+        ["contradiction"],
+    )
 
 
 def test_only_what_is_needed_to_run_is_taken(matrix):

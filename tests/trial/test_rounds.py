@@ -8,6 +8,8 @@ import pytest
 
 from envgen.project.folder import Folder, folders_in
 from tests.conftest import AMPERE
+from tests.install.conftest import BACKEND
+from tests.mirror import BUILD_SYSTEM, OLD
 from tests.trial.conftest import COUNTED, TRY, offer, runs, write
 
 TRAIN = ("--", "python", "train.py")
@@ -183,6 +185,32 @@ def test_a_folder_that_the_command_never_touches_does_not_count(envgen, index):
     write({"requirements.txt": "tensorflow==2.10.1\n"})
     report = envgen.json(*TRY, "--", "sh", "run.sh")
     assert (report["rounds"], [folder.path for folder in folders_in(Path("generated"))]) == ([], [AMPERE])
+
+
+def test_a_tool_that_a_setup_py_imports_is_added(envgen, index):
+    backend = BACKEND.replace("import os, tomllib, zipfile", "import os, tomllib, zipfile, toolz")
+    files = {
+        "pyproject.toml": BUILD_SYSTEM + '[project]\nname = "regex"\nversion = "2"\ndependencies = []\n',
+        "backend.py": backend,
+        "src/built.py": "",
+    }
+    index._offer_source("regex", "2", files | {"PKG-INFO": "Metadata-Version: 2.2\nName: regex\nVersion: 2\n"}, OLD)
+    write({"train.py": "import regex, built\n"})
+    assert outcomes(envgen.json(*TRY, "--pip", "regex==2", *TRAIN)) == [("toolz", "helped")]
+
+
+def test_an_empty_submodule_blocks_only_a_command_that_imports_it(envgen, index):
+    write(
+        {
+            "train.py": "import fire\n",
+            "render.py": "import raster\n",
+            "requirements.txt": "tensorflow==2.10.1\n./raster\n",
+        }
+    )
+    write({".gitmodules": '[submodule "raster"]\npath = raster\nurl = https://example.org/raster'})
+    Path("raster").mkdir()
+    assert "raster" in envgen(*TRY, *TRAIN).stderr
+    assert envgen.codes(*TRY, "--", "python", "render.py", status=1)[-1] == "empty-submodule"
 
 
 def test_a_second_command_extends_the_folder_and_typed_packages_stay(envgen, index):

@@ -16,7 +16,7 @@ from envgen.model.stack import Stack
 
 TF1 = "tf1"
 KERAS_2 = "tf-keras"
-SLIM = "tf-slim"
+SLIM = "tf-slim>=1.1"  # Earlier ones import tf.contrib themselves.
 
 
 class TensorFlow(Framework):
