@@ -166,13 +166,29 @@ def _require_loadable(wheel: str, folder: str) -> None:
         archive.extractall(folder, [name for name in archive.namelist() if re.search(r"\.(so|pyd|dll)\b", name)])
     if not names:
         sys.exit("envgen: setup.py made no compiled module.")
-    for name in names:
+    for name in names if hasattr(os, "fork") else []:  # Windows' linker lets none pass.
+        error = _error_of_loading(os.path.join(folder, name))
+        # Anything else is a library that is not here, such as the driver, or that the package loads itself.
+        if "undefined symbol" in error or "version `" in error:
+            sys.exit("error: {} was built, but cannot be loaded: {}".format(name, error.split(": ", 1)[-1]))
+
+
+def _error_of_loading(library: str) -> str:
+    """In a process of its own, because two libraries of one package may register the same operators, and abort."""
+    outlet, inlet = os.pipe()
+    child = os.fork()
+    if not child:
         try:
-            ctypes.CDLL(os.path.join(folder, name))
+            ctypes.CDLL(library)
         except OSError as error:
-            # Anything else is a library that is not here, such as the driver, or that the package loads itself.
-            if "undefined symbol" in str(error) or "version `" in str(error):
-                sys.exit("error: {} was built, but cannot be loaded: {}".format(name, str(error).split(": ", 1)[-1]))
+            os.write(inlet, str(error).encode())
+        finally:
+            os._exit(0)
+    os.close(inlet)
+    with open(outlet, encoding="utf-8", errors="replace") as answer:
+        text = answer.read()
+    os.waitpid(child, 0)
+    return text
 
 
 if __name__ == "__main__":
