@@ -15,7 +15,7 @@ from envgen.lock.errors import Conflict
 from envgen.lock.graph import python_among, reached, supplied_by
 from envgen.lock.job import LockJob, Pins, Solution
 from envgen.lock.lockfile import Locked
-from envgen.lock.uv_solver import Question, Unreadable, Uv
+from envgen.lock.uv_solver import Question, Refused, Unreadable, Uv
 from envgen.model.specs import parse_pip
 from envgen.model.versions import requirement_name, version_or_none
 
@@ -104,7 +104,7 @@ def _may_have_suffered(job: LockJob, pins: Pins, solution: Solution, limits: Lim
     python = python_among(package for package in solution.packages if package.manager == "conda")
     try:
         newest = Uv(job, python, scratch).ask(question).packages
-    except (Conflict, Unreadable):
+    except (Conflict, Refused, Unreadable):
         return True
     for better in newest:
         package = suspects.get(better.name)

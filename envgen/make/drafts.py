@@ -96,7 +96,8 @@ class Maker:
         require_usable_kernels(plan)
         repairs = [_as_repaired(failure) for failure in known_failures(self.matrix, home)]
         if not self.with_lock or not (folder.lock_drift(plan.header) or self.update or has_freed or repairs):
-            return Draft(plan, folder, findings=[*repairs, *toolchain_findings(plan, is_locked=False)])
+            said = remarks(plan.order.resolver, plan.choice, mention_newer=False)
+            return Draft(plan, folder, findings=[*repairs, *said, *toolchain_findings(plan, is_locked=False)])
         kept = {} if self.update else {p.name: p.version for p in self._unfreed(home) if p.manager == "pip"}
         plan, on_the_fit = with_fitting_frameworks(plan, kept)
         plan, on_patches = with_later_patches(plan, kept)

@@ -123,7 +123,8 @@ class Run:
             plan = self._beside_the_manifest(plan)
         if not starts_afresh:
             plan = with_recorded_requirements(plan, self.output.home_of(plan.name, plan.header))
-        self.tell(remarks(plan.order.resolver, plan.choice, mention_newer=is_alone and not plan.order.manifest))
+        if not (order.inference and settings.with_lock) or settings.check:  # Otherwise the lock may move the stack.
+            self.tell(remarks(plan.order.resolver, plan.choice, mention_newer=is_alone and not plan.order.manifest))
 
         if settings.source and not settings.check:
             if settings.source.resolve() == (self.output.path / plan.name / ENVIRONMENT).resolve():
