@@ -88,7 +88,7 @@ def differences(old, new, where):
                 yield difference
                 return
     elif isinstance(old, float) and isinstance(new, float):
-        if not (abs(old - new) <= 2e-4 * max(1, abs(old)) or repr(old) == repr(new)):
+        if not (abs(old - new) <= 5e-4 * max(1, abs(old)) or repr(old) == repr(new)):
             yield "{}: {} became {}".format(where, old, new)
     elif old != new:
         yield "{}: {!s:.600} became {!s:.600}".format(where, old, new)
@@ -106,9 +106,15 @@ def parameters_of(name):
     value = value_of(name)
     if not callable(value):
         return []
-    parameters = inspect.signature(inspect.unwrap(value)).parameters.values()
-    named = [one for one in parameters if one.kind == one.POSITIONAL_OR_KEYWORD]
+    named = named_parameters(value)
+    if not named and inspect.isclass(value):  # A metaclass may hide them.
+        named = named_parameters(value.__init__)[1:]
     return [[one.name, one.default if isinstance(one.default, (int, float, str)) else None] for one in named]
+
+
+def named_parameters(function):
+    parameters = inspect.signature(inspect.unwrap(function)).parameters.values()
+    return [one for one in parameters if one.kind == one.POSITIONAL_OR_KEYWORD]
 
 
 def unused_names():

@@ -97,7 +97,7 @@ def convolutions():
 @with_gradients
 def normalizations():
     image = numbers(4, 3, 3, 4)
-    results = each(layers, "batch_norm instance_norm layer_norm bias_add gdn flatten softmax spatial_softmax", image)
+    results = each(layers, "batch_norm instance_norm layer_norm bias_add flatten softmax spatial_softmax", image)
     for fused in (True, False):
         for index, is_training in enumerate([True, False, tf.placeholder_with_default(True, [])]):
             results["{} {}".format(fused, index)] = layers.batch_norm(
@@ -105,7 +105,7 @@ def normalizations():
             )
     results["in place"] = layers.batch_norm(image, 0.9, updates_collections=None, scope="in_place")
     results["group"] = layers.group_norm(image, 2)
-    results["more"] = [layers.unit_norm(image, 3), layers.GDN()(image), layers.maxout(image, 2)]
+    results["more"] = [layers.unit_norm(image, 3), layers.maxout(image, 2)]
     results["update"] = tf.group(tf.get_collection(tf.GraphKeys.UPDATE_OPS)[-1])
     return results
 
@@ -473,7 +473,9 @@ def decoders():
         "greedy": decoded(seq2seq.GreedyEmbeddingHelper(words, [0, 1, 2], 3), maximum_iterations=4),
         "cut": decoded(seq2seq.TrainingHelper(inputs, LENGTHS), maximum_iterations=2, output_time_major=True),
         "sampled": decoded(seq2seq.SampleEmbeddingHelper(words, [0, 1, 2], 3, 0.7), maximum_iterations=4),
-        "scheduled": decoded(seq2seq.ScheduledEmbeddingTrainingHelper(inputs, LENGTHS, words, 0.5)),
+        "scheduled": decoded(
+            seq2seq.ScheduledEmbeddingTrainingHelper(inputs, LENGTHS, words, 0.5), parallel_iterations=1
+        ),
         "own": decoded(own, scope="own"),
         "inferring": decoded(inferring, maximum_iterations=4),
     }
@@ -518,7 +520,7 @@ def beam_search():
             first = cell.zero_state(3 * width, tf.float32)
             starts = tf.placeholder_with_default([0, 1, 2], [None]) if name == "plain" else [0, 1, 2]
             decoder = seq2seq.BeamSearchDecoder(cell, words, starts, 3, first, width, Dense(6), *penalties)
-            outputs, state, lengths = seq2seq.dynamic_decode(decoder, maximum_iterations=6)
+            outputs, state, lengths = seq2seq.dynamic_decode(decoder, maximum_iterations=3)  # Later, beams tie.
         assert isinstance(outputs, seq2seq.FinalBeamSearchDecoderOutput)
         assert isinstance(outputs.beam_search_decoder_output, seq2seq.BeamSearchDecoderOutput)
         assert isinstance(state, seq2seq.BeamSearchDecoderState)
@@ -535,7 +537,8 @@ def optimizer_case(make):
         for use_resource in (False, True):
             with tf.variable_scope("resource" if use_resource else "reference", use_resource=use_resource):
                 dense, table = weights("dense", 3), weights("table", 4, 3)
-            loss = tf.reduce_sum(tf.square(tf.gather(table, [0, 2, 2]) * dense - 1))
+            # Linear, because 1.15 may shrink a variable while it still computes the gradient.
+            loss = tf.reduce_sum(tf.gather(table, [0, 2, 2]) * numbers(3, 3)) + tf.reduce_sum(dense * numbers(3))
             updates.append(make(contrib.opt).minimize(loss, var_list=[dense, table]))
         return {"update": tf.group(updates)}
 
@@ -555,7 +558,7 @@ CASES.update({"optimizer_" + name: optimizer_case(make) for name, make in OPTIMI
 @case
 def averages_and_partial_decay():
     first, second, third = weights("first", 3), weights("second", 3), weights("third", 3)
-    decaying = contrib.opt.AdamWOptimizer(0.1).minimize(tf.reduce_sum(first**2 + second**2), decay_var_list=[first])
+    decaying = contrib.opt.AdamWOptimizer(0.1).minimize(tf.reduce_sum(first - 2 * second), decay_var_list=[first])
     averaging = contrib.opt.MovingAverageOptimizer(tf.train.GradientDescentOptimizer(0.1), 0.5)
     update = averaging.minimize(tf.reduce_sum(third**2))
     with tf.Session() as session:

@@ -70,7 +70,11 @@ class MultivariateNormalDiag(_MultivariateNormal):
         allow_nan_stats: bool = True,
         name: str = "MultivariateNormalDiag",
     ) -> None:
-        diagonal = tf.zeros_like(loc) if scale_diag is None else tf.convert_to_tensor(scale_diag)
+        if scale_diag is None:
+            loc = tf.convert_to_tensor(loc)
+            diagonal = tf.zeros(loc.shape[-1:] if loc.shape[-1:].is_fully_defined() else tf.shape(loc)[-1:], loc.dtype)
+        else:
+            diagonal = tf.convert_to_tensor(scale_diag)
         if scale_identity_multiplier is not None:
             diagonal += tf.expand_dims(tf.cast(scale_identity_multiplier, diagonal.dtype), -1)
         elif scale_diag is None:

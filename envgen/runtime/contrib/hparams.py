@@ -90,7 +90,7 @@ class HParams:
         return key in self._hparam_types
 
     def __str__(self) -> str:
-        pairs: List[str] = ["{}={}".format(*pair) for pair in sorted(self.values().items())]
+        pairs: List[str] = ["{}={}".format(*pair) for pair in self.values().items()]
         return ",".join(pairs)
 
     def __repr__(self) -> str:

@@ -6,10 +6,10 @@ CONTRIB = "tensorflow.contrib"
 V1 = "tensorflow.compat.v1"
 
 _LAYERS = """
-    GDN OPTIMIZER_SUMMARIES apply_regularization avg_pool2d avg_pool3d batch_norm bias_add conv1d conv2d
+    OPTIMIZER_SUMMARIES apply_regularization avg_pool2d avg_pool3d batch_norm bias_add conv1d conv2d
     conv2d_in_plane conv2d_transpose conv3d conv3d_transpose convolution convolution1d convolution2d
     convolution2d_in_plane convolution2d_transpose convolution3d convolution3d_transpose dense_to_sparse dropout
-    flatten fully_connected gdn group_norm instance_norm l1_l2_regularizer l1_regularizer l2_regularizer layer_norm
+    flatten fully_connected group_norm instance_norm l1_l2_regularizer l1_regularizer l2_regularizer layer_norm
     linear max_pool2d max_pool3d maxout one_hot_encoding optimize_loss relu relu6 repeat separable_conv2d
     separable_convolution2d softmax spatial_softmax stack sum_regularizer summarize_activation summarize_activations
     summarize_collection summarize_tensor summarize_tensors unit_norm variance_scaling_initializer xavier_initializer
@@ -59,7 +59,7 @@ MATCHES = {
     "framework": {
         "tf_slim": _VARIABLES,
         V1: "TensorSpec argsort is_tensor sort",
-        V1 + ".train": "init_from_checkpoint list_variables load_checkpoint load_variable",
+        ".small": "init_from_checkpoint list_variables load_checkpoint load_variable",
         "tensorflow.python.framework.ops": "get_name_scope",
         "tensorflow.python.framework.smart_cond": "smart_cond",
         "tensorflow.python.util": "nest",
@@ -75,9 +75,9 @@ MATCHES = {
     "learn.preprocessing": {".learn": "VocabularyProcessor"},
     "legacy_seq2seq": {".sequence_loss": "rnn_decoder sequence_loss=loss_of_steps sequence_loss_by_example"},
     "lookup": {
-        "tensorflow.python.ops.lookup_ops": """HashTable=StaticHashTableV1 KeyValueTensorInitializer MutableHashTable
+        "tensorflow.python.ops.lookup_ops": """KeyValueTensorInitializer MutableHashTable
             TextFileIndex TextFileInitializer index_table_from_file index_to_string_table_from_file""",
-        ".small": "index_table_from_tensor index_to_string_table_from_tensor",
+        ".small": "HashTable index_table_from_tensor index_to_string_table_from_tensor",
     },
     "losses": {
         "tf_slim.losses": """absolute_difference add_loss compute_weighted_loss cosine_distance get_losses

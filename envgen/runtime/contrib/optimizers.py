@@ -14,40 +14,43 @@ class _WeightDecay(tf.train.Optimizer):  # type: ignore[misc]
         self._decayed: Any = None
 
     def minimize(self, *args: Any, decay_var_list: Any = None, **kwargs: Any) -> Any:
-        self._decayed = decay_var_list
+        """In 1.15 too, only `apply_gradients` heeds the list, and this shrinks all variables."""
         return super().minimize(*args, **kwargs)
 
     def apply_gradients(
         self, grads_and_vars: Any, global_step: Any = None, name: Optional[str] = None, decay_var_list: Any = None
     ) -> Any:
-        self._decayed = decay_var_list or self._decayed
+        self._decayed = decay_var_list
         try:
             return super().apply_gradients(grads_and_vars, global_step, name)
         finally:
             self._decayed = None
 
-    def _after_decay(self, variable: tf.Variable, rows: Optional[tf.Tensor] = None) -> Any:
+    def _after_decay(self, gradient: Any, variable: tf.Variable, rows: Optional[tf.Tensor] = None) -> Any:
         if self._decayed and not any(variable is one for one in self._decayed):
             return tf.control_dependencies([])
         rate = self._weight_decay() if callable(self._weight_decay) else self._weight_decay
-        if rows is None:
-            return tf.control_dependencies([tf.assign_sub(variable, rate * variable)])
-        return tf.control_dependencies([tf.scatter_sub(variable, rows, rate * tf.gather(variable, rows))])
+        with tf.control_dependencies([gradient]):  # It must be that of the value before.
+            if rows is None:
+                decay = tf.assign_sub(variable, rate * variable)
+            else:
+                decay = tf.scatter_sub(variable, rows, rate * tf.gather(variable, rows))
+        return tf.control_dependencies([decay])
 
     def _apply_dense(self, grad: tf.Tensor, var: tf.Variable) -> Any:
-        with self._after_decay(var):
+        with self._after_decay(grad, var):
             return super()._apply_dense(grad, var)
 
     def _resource_apply_dense(self, grad: tf.Tensor, var: tf.Variable) -> Any:
-        with self._after_decay(var):
+        with self._after_decay(grad, var):
             return super()._resource_apply_dense(grad, var)
 
     def _apply_sparse(self, grad: tf.IndexedSlices, var: tf.Variable) -> Any:
-        with self._after_decay(var, grad.indices):
+        with self._after_decay(grad, var, grad.indices):
             return super()._apply_sparse(grad, var)
 
     def _resource_apply_sparse(self, grad: tf.Tensor, var: tf.Variable, indices: tf.Tensor) -> Any:
-        with self._after_decay(var, indices):
+        with self._after_decay(grad, var, indices):
             return super()._resource_apply_sparse(grad, var, indices)
 
 

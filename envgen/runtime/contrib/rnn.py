@@ -42,6 +42,18 @@ class _Cell(_cells.RNNCell):  # type: ignore[misc,name-defined]
         return self._sizes()[1]
 
 
+class _NumberedCell(_Cell):
+    """A second one in the same scope gets a name with _1, as the cells of tf.nn.rnn_cell do."""
+
+    def __call__(self, inputs: tf.Tensor, state: Any, scope: Any = None) -> Any:
+        return super(_cells.RNNCell, self).__call__(inputs, state, scope=scope)
+
+
+@tf.RegisterGradient("EnvgenUnclipped")  # type: ignore[untyped-decorator]
+def _unclipped(operation: Any, gradient: tf.Tensor) -> Any:
+    return gradient, None
+
+
 class LSTMBlockCell(_cells.LSTMCell):  # type: ignore[misc,name-defined]
     def __init__(
         self,
@@ -55,6 +67,11 @@ class LSTMBlockCell(_cells.LSTMCell):  # type: ignore[misc,name-defined]
     ) -> None:
         clip = cell_clip if cell_clip and cell_clip > 0 else None
         super().__init__(num_units, use_peephole, clip, forget_bias=forget_bias, reuse=reuse, name=name, dtype=dtype)
+
+    def call(self, inputs: tf.Tensor, state: Any) -> Any:
+        """The block cell clips its state, and lets the gradient pass as if it had not."""
+        with tf.get_default_graph().gradient_override_map(dict.fromkeys(["Minimum", "Maximum"], "EnvgenUnclipped")):
+            return super().call(inputs, state)
 
 
 class CudnnCompatibleLSTMCell(LSTMBlockCell):
@@ -81,8 +98,11 @@ class LSTMBlockFusedCell(LSTMBlockCell):
         self, inputs: Any, initial_state: Any = None, dtype: Any = None, sequence_length: Any = None, scope: Any = None
     ) -> Step:
         inputs = tf.convert_to_tensor(inputs)
+        if scope is None and not self.built:  # Inside the loop, a second cell would not get a name of its own.
+            with tf.variable_scope(None, default_name=self._base_name) as scope:
+                pass
         step = super().__call__
-        one_step = _Steps(lambda row, state: step(row, state, scope=scope), self.state_size, self.output_size)
+        one_step = Steps(lambda row, state: step(row, state, scope=scope), self.state_size, self.output_size)
         state = None if initial_state is None else _cells.LSTMStateTuple(*initial_state)
         here = tf.get_variable_scope()
         outputs, last = tf.nn.dynamic_rnn(
@@ -91,7 +111,7 @@ class LSTMBlockFusedCell(LSTMBlockCell):
         return outputs, last
 
 
-class _Steps(_Cell):
+class Steps(_Cell):
     """A function as a cell, with no scope of its own."""
 
     def __init__(self, step: Any, state_size: Any, output_size: Any) -> None:
@@ -123,7 +143,7 @@ class GRUBlockCellV2(_cells.GRUCell):  # type: ignore[misc,name-defined]
         super().__init__(num_units or cell_size, reuse=reuse, name=name)
 
 
-class GRUBlockCell(_Cell):
+class GRUBlockCell(_NumberedCell):
     def __init__(self, num_units: Any = None, cell_size: Any = None, reuse: Any = None, name: str = "gru_cell") -> None:
         super().__init__(num_units or cell_size, num_units or cell_size, reuse, name=name)
 
@@ -138,7 +158,7 @@ class GRUBlockCell(_Cell):
         return output, output
 
 
-class CudnnCompatibleGRUCell(_Cell):
+class CudnnCompatibleGRUCell(_NumberedCell):
     """cuDNN applies the reset gate after the product with the state, and not before it."""
 
     def __init__(self, num_units: int, reuse: Any = None, kernel_initializer: Any = None) -> None:
@@ -202,7 +222,7 @@ class LayerNormBasicLSTMCell(_Cell):
         return tf.nn.batch_normalization(values, mean, variance, shift, gain, 1e-12)
 
 
-class NASCell(_Cell):
+class NASCell(_NumberedCell):
     """The cell of Zoph and Le, "Neural Architecture Search with Reinforcement Learning"."""
 
     def __init__(

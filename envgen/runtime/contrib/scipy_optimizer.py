@@ -43,7 +43,7 @@ class ScipyOptimizerInterface:
             return session.run(tensors, {**self._feed(self._vars, vector), **(feed_dict or {})})
 
         def function_of(tensor: tf.Tensor) -> Callable[[Any], Any]:
-            return lambda vector: evaluate(tensor, vector)
+            return lambda vector: np.float64(evaluate(tensor, vector))
 
         def loss_and_gradient(vector: Any) -> Tuple[Any, Any]:
             (loss, gradient), fetched = evaluate([self._loss, list(fetches or ())], vector)
@@ -57,7 +57,7 @@ class ScipyOptimizerInterface:
         ]
         result = scipy.optimize.minimize(
             loss_and_gradient,
-            session.run(self._vector),
+            session.run(self._vector).astype(np.float64),
             jac=True,
             bounds=self._bounds,
             constraints=constraints,

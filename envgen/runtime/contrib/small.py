@@ -53,3 +53,31 @@ def index_table_from_tensor(
 
 def index_to_string_table_from_tensor(mapping: Any, default_value: str = "UNK", name: Optional[str] = None) -> Any:
     return lookup_ops.index_to_string_table_from_tensor(mapping, default_value, name)
+
+
+class HashTable(lookup_ops.StaticHashTableV1):  # type: ignore[misc]
+    def __init__(self, initializer: Any, default_value: Any, shared_name: Any = None, name: Any = None) -> None:
+        super().__init__(initializer, default_value, name=name)
+
+    @property
+    def init(self) -> Any:
+        return self.initializer
+
+
+# In tf.train, the first argument of these has another name.
+
+
+def init_from_checkpoint(checkpoint_dir: str, assignment_map: Any) -> None:
+    tf.train.init_from_checkpoint(checkpoint_dir, assignment_map)
+
+
+def list_variables(checkpoint_dir: str) -> Any:
+    return tf.train.list_variables(checkpoint_dir)
+
+
+def load_checkpoint(filepattern: str) -> Any:
+    return tf.train.load_checkpoint(filepattern)
+
+
+def load_variable(checkpoint_dir: str, name: str) -> Any:
+    return tf.train.load_variable(checkpoint_dir, name)
