@@ -44,3 +44,18 @@ def test_update_package_reaches_a_folder_of_a_released_version(envgen, mirror):
     for environment in envgen.json("make", "--update-package", "tensorflow-addons")["environments"]:
         versions = {package.name: package.version for package in Folder(Path(environment["directory"])).packages}
         assert (versions["tensorflow-addons"], versions["pandas"]) == ("0.18.1", "2.2.0")
+
+
+def test_format_3_keeps_the_fixes_of_try(envgen):
+    open_stored(ROOT / "tests/formats/tried-3")
+    before = snapshot()
+    envgen("make", "--check")
+    header = Folder(Path("generated/ampere-tf2.10")).header
+    assert (header.project, header.request.tried.files, snapshot()) == ("project", ("train.py",), before)
+    assert [fix.pip for fix in header.request.tried.fixes] == [("tabulate<0.9",)]
+
+
+def test_format_3_keeps_the_toolchain():
+    header = Folder(ROOT / "tests/formats/kernels-3/generated/blackwell-torch2.8").header
+    assert (str(header.toolchain.cuda), list(map(str, header.toolchain.architectures))) == ("12.8", ["10.0", "12.0"])
+    assert [(package.path, package.kernels) for package in header.request.own_packages] == [("knn-src", "editable")]

@@ -1,0 +1,3 @@
+import tabulate
+
+getattr(tabulate, "ol" + "d")()
