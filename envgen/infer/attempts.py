@@ -52,7 +52,8 @@ class Attempts:
     given: Request
     infer_day: bool
     flags: Sequence[str] = ()  # The other typed options, for hints.
-    _lacking: dict[str, set[Version]] = field(default_factory=dict)  # The releases that could not be locked.
+    _lacking: dict[str, set[Version]] = field(default_factory=dict)  # The releases that are not tried again.
+    _failed_releases: dict[str, list[str]] = field(default_factory=dict)  # Those of them that were tried, in order.
     _first_notes: list[Finding] = field(default_factory=list)
     _notes: list[Finding] = field(default_factory=list)
     _stack_changes: list[Finding] = field(default_factory=list)
@@ -239,7 +240,11 @@ class Attempts:
         except EnvgenError:
             return None
         title = self.matrix.frameworks[framework].title
-        message = f"{title} {version} could not be locked, so {request.text_of(framework)} was tried in its place."
+        failed = self._failed_releases.setdefault(framework, [])
+        failed.append(str(version))
+        # One message for all of them.
+        self._stack_changes = [one for one in self._stack_changes if not one.message.startswith(f"{title} {failed[0]}")]
+        message = f"{title} {listed(failed)} could not be locked, so {request.text_of(framework)} was tried instead."
         self._start_again(notes, message)
         return request
 

@@ -93,10 +93,15 @@ class RequirementWriter:
 
     def _own_bounds(self, name: str, entries: list[Entry]) -> SpecifierSet:
         """What the lines say of its version, where that still counts."""
-        if self._is_tied_to_the_stack(name) or (self.is_export and not self.has_same_python):
+        if self.is_export and not self.has_same_python:
             return SpecifierSet()
         # The versions of a name that was given up, such as sklearn==0.0, are not those of the package.
         specifier = joint_specifier(entry for entry in entries if entry.name not in self.known.renamed)
+        if self._is_tied_to_the_stack(name):
+            # A lower limit alone lets a library follow its framework, so it can stay.
+            is_follower = any(name in names for names in self.table.followers.values())
+            is_open = all(clause.operator in (">=", ">") for clause in specifier)
+            return specifier if is_follower and is_open else SpecifierSet()
         if "+" in str(specifier) and not self.listing.indexes:
             # Only its author's machine has a build such as 1.4.0.dev0+1953c76.
             specifier = SpecifierSet() if "dev" in str(specifier) else without_builds(specifier)

@@ -169,7 +169,8 @@ def _public_versions(plan: Plan, packages: Sequence[Locked]) -> dict[str, Versio
     versions = {}
     for package in packages:
         if package.manager == "conda":
-            is_public = "python" in package.depends and f"/{matrix.defaults.channel}/" in package.url
+            is_python_code = "python" in package.depends and package.name != "python_abi"
+            is_public = is_python_code and f"/{matrix.defaults.channel}/" in package.url
         else:
             is_local = package.url.startswith("file:")
             is_public = not (is_local or package.name in by_address or server_of(package.url) in other_servers)

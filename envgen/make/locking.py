@@ -27,7 +27,7 @@ from envgen.model.build import Build, Source
 from envgen.model.codes import LockCode, RequestCode, StackCode
 from envgen.model.findings import EnvgenError, Finding
 from envgen.model.packages import Extra
-from envgen.model.text import listed
+from envgen.model.text import first_of, listed
 from envgen.model.versions import requirement_name
 from envgen.project.templating import render
 from envgen.resolve.wishes import extras_of, pip_name_of
@@ -145,8 +145,9 @@ def _aliases(matrix: Matrix, plan: Plan, build: Build) -> dict[str, Alias]:
 
 
 def _later(plan: Plan, solution: Solution) -> Iterator[Finding]:
-    if solution.later:
-        names = listed(f"{package.name} {package.version}" for package in solution.later)
+    asked = {extra.name for extra in extras_of(plan.request)}
+    if later := sorted(solution.later, key=lambda package: package.name not in asked):
+        names = first_of([f"{package.name} {package.version}" for package in later], 6)
         message = f"Nothing from {plan.request.as_of} or before fits these, so they are newer: {names}."
         yield Finding(RequestCode.AFTER_THE_DATE, "note", message)
 
@@ -217,7 +218,9 @@ def _unlocked_route(plan: Plan, solution: Solution) -> Iterator[Finding]:
     """environment.yml is written without an index, so it cannot know what only the solve found out."""
     matrix, request = plan.order.resolver.matrix, plan.request
     start = "The lock is right, but `conda env create -f environment.yml` would"
-    if twice := solution.replaced_by_pip:
+    toolchain = plan.contents.toolchain
+    build_tools = {requirement_name(line.text) for line in toolchain.pip} if toolchain else set()  # Any version builds.
+    if twice := [spec for spec in solution.replaced_by_pip if spec not in build_tools]:
         fix = replace(request, conda=(*request.conda, *twice)).command()
         yield Finding(LockCode.INSTALLED_TWICE, "warning", f"{start} let pip replace conda's {listed(twice)}.", fix)
     for build in plan.choice.builds:

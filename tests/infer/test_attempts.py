@@ -64,7 +64,7 @@ def test_a_package_that_only_a_notebook_names_does_not_stop_the_scripts(envgen, 
 def test_a_release_that_the_index_lacks_gives_way_to_the_next_best(envgen):
     write({"requirements.txt": "tensorflow"})
     said = envgen(*FROM, *DAY).stderr
-    assert "TensorFlow 2.11.0 could not be locked, so 2.10.1 was tried in its place." in said
+    assert "TensorFlow 2.11.0 could not be locked, so 2.10.1 was tried instead." in said
     assert envgen.codes(*FROM, *DAY, "--tensorflow", "2.11.0", status=1)[-1] == "lock-failed"
 
 
@@ -77,3 +77,6 @@ def test_after_two_releases_that_the_channel_lacks_the_index_is_tried(matrix):
     second, _ = attempts.after(first, lacking)
     third, _ = attempts.after(second, lacking)
     assert [request.text_of("jax") for request in (first, second, third)] == ["0.3.13", "0.3.10", "0.4.22"]
+    assert [finding.message for finding in attempts.findings if "could not be locked" in finding.message] == [
+        "JAX 0.3.13 and 0.3.10 could not be locked, so 0.4.22 was tried instead."
+    ]

@@ -220,6 +220,13 @@ def test_libraries_that_follow_a_framework_move_with_it(envgen):
     assert "flax==0.3.0 -> flax" in made.said
 
 
+def test_a_lower_limit_stays_when_its_framework_moves(envgen):
+    commit("2021-01-01", {"requirements.txt": "jax==0.2.7\noptax>=0.0.1", "train.py": "import jax, optax"})
+    report = envgen.json("make", "--from", ".", "--gpu", "h100", "--no-lock")
+    assert "optax>=0.0.1" in (Path(report["environments"][0]["directory"]) / "environment.yml").read_text()
+    assert "optax>=0.0.1 ->" not in str(report["findings"])
+
+
 def test_old_pins_keep_to_the_protobuf_that_reads_their_files(envgen):
     commit("2023-06-01", {"requirements.txt": "torch\ntensorboardX==2.1\nwandb==0.10.30", "train.py": "import torch"})
     assert "- protobuf<3.21" in Made(envgen).file

@@ -142,6 +142,15 @@ def test_a_source_package_gets_a_locked_toolchain(envgen, torch):
     assert "The install compiles torch-scatter for sm_89" in said
 
 
+def test_a_build_tool_that_conda_brings_too_is_no_cause_for_a_warning(envgen, torch):
+    torch.conda("packaging", "25.0", "python")
+    torch.pip("packaging", "25.0")
+    torch.conda("plots", "1.0", "python", "packaging")
+    write(extension("ops", f"import packaging\n{SETUP}"))
+    folder, said = made(envgen, *TORCH, "--conda", "plots", "--editable", "ops")
+    assert ("packaging  # to build" in folder.environment, "replace conda's" in said) == (True, False)
+
+
 def test_its_makers_wheel_is_preferred_and_locked_by_hash(envgen, torch, monkeypatch):
     torch.pip("torch-scatter", "2.1.2", index="makers")
     monkeypatch.setattr(type(extension_facts().packages["torch-scatter"]), "is_from_its_makers", lambda *_: True)
