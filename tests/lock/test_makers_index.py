@@ -105,3 +105,14 @@ def test_a_page_that_it_lacks_is_named(envgen, maker):
     del maker.projects["/whl/cu113/torchvision/"]
     message = finding(envgen.json(*TORCH, status=1), "lock-failed")["message"]
     assert f"{maker.index}/torchvision/" in message
+
+
+def test_where_it_cannot_be_reached_only_an_inferred_release_gives_way(envgen, maker, mirror):
+    maker.mode = "dead"
+    for name, version in {"torch": "1.13.0", "torchvision": "0.14.0", "torchaudio": "0.13.0"}.items():
+        mirror.pip(name, version)
+    Path("requirements.txt").write_text("torch==1.12.1")
+    inferred = (*MAKE, "--from", "requirements.txt", "--python", "3.10", "--as-of", "2022-09-01", "--trust")
+    assert "PyTorch 1.12.1 and 1.13.1 could not be locked" in envgen(*inferred).stderr
+    assert package("torch", "generated/ampere-torch1.13").version == "1.13.0"
+    assert maker.index in envgen(*TORCH, status=1).stderr

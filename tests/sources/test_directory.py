@@ -139,3 +139,10 @@ def test_a_list_counts_for_more_than_a_script(matrix):
     listing = read(matrix, {"requirements.txt": "torch==2.0.1", "install.sh": INSTALL_SCRIPT})
     assert [entry.text for entry in listing.find(["torch"])] == ["torch==2.0.1"]
     assert [finding.code for finding in listing.findings] == ["contradiction"]
+
+
+@pytest.mark.parametrize("python", ["python=3.10", "python='3.10'", '"python=3.10"'])
+def test_a_quoted_python_is_the_same_python(matrix, python):
+    readme = f"```\nconda create -n paper {python}\n```"
+    listing = read(matrix, {"README.md": readme, "train.py": "import torch"})
+    assert [str(entry.specifier) for entry in listing.find(["python"])] == ["==3.10.*"]
