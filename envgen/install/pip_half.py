@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
@@ -13,7 +14,7 @@ from pathlib import Path
 from envgen.host.addresses import expanded
 from envgen.host.process import Child, last_words, python_of, started
 from envgen.host.uv import uv_access
-from envgen.install import replacing, wheel_cache
+from envgen.install import old_editables, replacing, wheel_cache
 from envgen.install.activation import activated
 from envgen.install.download import digest_of
 from envgen.install.inventory import Inventory, PipPackage, pip_name
@@ -137,14 +138,22 @@ def install(prefix: Path, packages: Sequence[Locked], progress: Progress, *, off
 
 def install_editable(prefix: Path, directory: str, progress: Progress, *, offline: bool) -> None:
     options = ["--no-sources", "--link-mode", "copy", "--editable", Path(directory).as_uri()]
-    _build(prefix, directory, [], options, progress, offline=offline)
+    try:
+        _build(prefix, directory, [], options, progress, offline=offline)
+    except EnvgenError as error:
+        if not old_editables.is_needed(Path(directory), error.finding.message):
+            raise
+        with tempfile.TemporaryDirectory(prefix="envgen-") as scratch:
+            wheel = old_editables.editable_wheel(prefix, Path(directory), Path(scratch))
+            install_built(prefix, wheel, Path(directory), progress)
+        return
     inventory = Inventory(prefix)
     if package := inventory.editable_at(directory):
         replace_uv_launchers(inventory, [package.name])
 
 
 def install_built(prefix: Path, wheel: Path, source: Path | Locked | None, progress: Progress) -> None:
-    """A wheel that envgen has compiled. Its record names the directory or the locked file that it was made from."""
+    """A wheel that envgen has built. Its record names the directory or the locked file that it was made from."""
     name, version = wheel.name.split("-")[:2]
     package = Locked(manager="pip", name=pip_name(name), version=version, url=wheel.as_uri(), sha256=digest_of(wheel))
     _clear_half_installed(prefix, {package.name})

@@ -33,7 +33,7 @@ from envgen.sources.source import Source
 
 # How distributions are commonly named after their module.
 _NAMINGS = ("{}", "python-{}", "py{}", "{}-python", "{}-py", "{}-pytorch", "pytorch-{}", "torch-{}", "dm-{}")
-_FAILED_BUILD = re.compile(r"Failed to (?:download and )?build:? `([^`]+)`")
+_FAILED_BUILD = re.compile(r"^(.+) could not be built\.$", re.MULTILINE)  # envgen's own words. uv's change.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +72,7 @@ class Cures:
             return
         package = requirement_name(failed[1])
         version = next((one.version for one in locked if one.name == package), "")
-        if self.source.is_directory and failed[1].rstrip("/").endswith(self.source.path.resolve().as_uri()):
+        if self.source.is_directory and Path(failed[1]) == self.source.path.resolve():
             yield Fix(left_out=(self.source.own_package,), reason="it could not be built")
             return
         reason = f"{package} {version} could not be built"

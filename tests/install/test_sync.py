@@ -8,8 +8,8 @@ import pytest
 
 from envgen.install import state
 from envgen.install.drift import drift_findings
-from tests.conftest import ROOT, snapshot
-from tests.install.conftest import FOLDER, process, site_packages, write_package
+from tests.conftest import ROOT, edit, snapshot
+from tests.install.conftest import FOLDER, offer_wheel, process, site_packages, write_package
 
 GROUPS = ('[groups.test]\nconda = ["tqdm"]\npip = ["rich"]', '[groups.docs]\npip = ["tzdata"]')
 
@@ -165,6 +165,25 @@ def test_the_projects_own_package_is_installed_in_place(envgen, make, prefix, tm
     make()
     envgen("sync")
     assert not list(site_packages(prefix).glob("lab*"))
+
+
+def test_an_editable_whose_setuptools_is_too_old_for_that(envgen, make, mirror, prefix):
+    """As on Python 3.6. The environment borrows the real setuptools of the tests."""
+    offer_wheel(mirror, "lender", "1.0", {"lender.pth": str(Path(find_spec("setuptools").origin).parent.parent)})
+    directory = Path("código")
+    write_package(directory, "lab", "lender")
+    edit(directory / "backend.py", "def build_editable", "def unused")
+    (directory / "src/lab.py").write_text("def main(): print(42)")
+    (directory / "setup.py").write_text(
+        "import setuptools\nsetuptools.dist.Distribution.parse_config_files = lambda *_, **__: None\n"
+        "setuptools.setup(name='lab', version='1.0', package_dir={'': 'src'}, py_modules=['lab'],"
+        " entry_points={'console_scripts': ['lab=lab:main']})"
+    )
+    make('editable = ["código"]')
+    envgen("sync")
+    (directory / "src/lab.py").write_text("def main(): print(43)")
+    assert subprocess.check_output([prefix / "bin" / "lab"], text=True) == "43\n"
+    assert envgen.json("sync")["status"] == "up to date"
 
 
 def test_a_change_to_its_requirements_makes_the_lock_stale(envgen, make):

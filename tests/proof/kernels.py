@@ -66,11 +66,13 @@ def from_source(folder: Path) -> None:
 
 
 def prebuilt(folder: Path) -> None:
-    made = envgen(*MAKE, "--torch", "2.10", "--pip", "causal-conv1d", cwd=folder, ENVGEN_PREBUILT="conda-forge")
+    made = envgen(*MAKE, "--torch", "2.3", "--pip", "torch-scatter", cwd=folder, ENVGEN_PREBUILT="conda-forge")
     environment = (folder / made["environments"][0]["directory"] / "environment.yml").read_text()
-    require("causal-conv1d=" in environment and "nvcc" not in environment, "conda-forge's build is locked, and no nvcc")
+    require(
+        "pytorch_scatter" in environment and "nvcc" not in environment, "conda-forge's build is locked, and no nvcc"
+    )
     envgen("install", "--prefix", folder / "env", cwd=folder)
-    require(holds_kernels(folder / "env", "import causal_conv1d_cuda", folder), "it has machine code for the card")
+    require(holds_kernels(folder / "env", "import torch_scatter", folder), "it has machine code for the card")
 
 
 if __name__ == "__main__":

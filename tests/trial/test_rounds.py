@@ -179,6 +179,12 @@ def test_a_listed_package_that_cannot_be_built_or_locked_and_is_not_imported_doe
     assert "mujoco-py 1.0 could not be built, and the command does not import it. Trying" in result.stderr
 
 
+def test_an_own_package_that_cannot_be_built_does_not_block(envgen, index):
+    project = BUILD_SYSTEM + '[project]\nname = "lab"\nversion = "1"\ndependencies = []\n'
+    write({"pyproject.toml": project, "backend.py": "", "lab/__init__.py": "", "train.py": "import tensorflow, lab\n"})
+    assert "could not be built. Trying again" in envgen(*TRY, *TRAIN).stderr
+
+
 def test_a_folder_that_the_command_never_touches_does_not_count(envgen, index):
     old = {"old/demo.py": "import tensorflow.contrib.tpu, torch, manim\n", "old/requirements.txt": "tensorflow==1.2\n"}
     write({"run.sh": "cd src && python -m lab.train\n", "src/lab/train.py": "from . import net\n", "src/lab/net.py": "import fire\n", **old})  # fmt: skip
