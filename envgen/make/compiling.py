@@ -10,7 +10,7 @@ from envgen.host.cache import cache_folder
 from envgen.host.writing import replace_files
 from envgen.lock.lockfile import Locked
 from envgen.make.plan import Plan
-from envgen.model.codes import InstallCode
+from envgen.model.codes import InstallCode, ProjectCode
 from envgen.model.findings import EnvgenError, Finding
 from envgen.model.packages import Extra
 from envgen.model.text import listed
@@ -74,6 +74,7 @@ def require_usable_kernels(plan: Plan) -> None:
 def toolchain_findings(plan: Plan, *, is_locked: bool) -> Iterator[Finding]:
     """Raises where a folder for this very machine could not be installed on it."""
     toolchain, matrix = plan.contents.toolchain, plan.order.resolver.matrix
+    yield from _prebuilt_notes(plan)
     if not toolchain:
         return
     compiled = [*toolchain.packages, *(own.name or own.path for own in plan.request.own_packages if own.kernels)]
@@ -87,6 +88,17 @@ def toolchain_findings(plan: Plan, *, is_locked: bool) -> Iterator[Finding]:
         yield Finding(InstallCode.NO_MSVC, "warning", message, fix)
     if not toolchain.is_locked:
         yield _unlocked_nvcc(plan, is_binding=is_locked and not plan.order.manifest)
+
+
+def _prebuilt_notes(plan: Plan) -> Iterator[Finding]:
+    for extra in (extra for extra in plan.header.learned if extra.reason == PREBUILT):
+        if extra.manager == "pip":
+            message = f"{extra.name} comes prebuilt from {extra.brought_by}."
+        elif not extra.specifier:  # The others are limits that make the stack suit it.
+            message = f"{extra.name} comes prebuilt from conda-forge, so PyTorch is conda-forge's build too."
+        else:
+            continue
+        yield Finding(ProjectCode.LIMIT_ADDED, "note", message)
 
 
 def _unlocked_nvcc(plan: Plan, *, is_binding: bool) -> Finding:

@@ -20,6 +20,7 @@ from envgen.model.text import first_of
 from envgen.model.versions import requirement_name, version_or_none
 from envgen.releases.bounds import Bound, Use, bounds_of_names, bounds_of_neighbours, first_release_that_fits
 from envgen.releases.lookup import Lookup
+from envgen.resolve.toolchain import FROM_SOURCE, PREBUILT
 from envgen.resolve.wishes import extras_of, pip_name_of
 
 
@@ -85,7 +86,7 @@ class ImportChecks:
         """
         findings = []
         for extra in plan.header.learned:
-            if _is_for_an_import(extra):
+            if _is_for_an_import(extra) and extra.reason not in (PREBUILT, FROM_SOURCE):
                 findings.append(Finding(ProjectCode.LIMIT_ADDED, "note", f"Using {extra.text}. {extra.reason}"))
         asked = {pip_name_of(plan.order.resolver.matrix, extra) for extra in extras_of(plan.request)}
         for bound in self.broken_by_neighbours(plan, packages):

@@ -170,7 +170,8 @@ def test_conda_forges_build_comes_with_conda_forges_torch(envgen, torch):
     torch.conda(
         "pytorch_scatter", "2.1.2", "python", "python_abi 3.13.*", "pytorch >=2.8.0,<2.9.0a0", build="cuda129py313"
     )
-    folder, _ = made(envgen, *TORCH, "--pip", "torch-scatter")
+    folder, said = made(envgen, *TORCH, "--pip", "torch-scatter")
+    assert said.count("prebuilt") == said.count("pytorch_scatter comes prebuilt from conda-forge") == 1
     managers = {package.name: package.manager for package in folder.packages}
     assert (managers["pytorch_scatter"], "torch-scatter" in managers, folder.header.toolchain) == ("conda", False, None)
 
