@@ -34,7 +34,10 @@ _GPU = """
     *_CUDA_ARCH* *_CUDA TF_CUDA_* FORCE_* WITH_* *_WITH_* *_WITHOUT_* USE_* BUILD_WITH_* DS_BUILD_* *_FORCE_BUILD
     HOROVOD_* SKLEARN_ALLOW_*
 """
-_ALLOWED = re.compile("|".join(f"{_SYSTEM} {_WINDOWS} {_CERTIFICATES} {_COMPILERS} {_GPU}".split()).replace("*", ".*"))
+# On a login node that limits threads, a framework may not even import without these.
+_THREADS = "OMP_* KMP_AFFINITY MKL_* OPENBLAS_*"
+_PATTERNS = f"{_SYSTEM} {_WINDOWS} {_CERTIFICATES} {_COMPILERS} {_GPU} {_THREADS}".split()
+_ALLOWED = re.compile("|".join(_PATTERNS).replace("*", ".*"))
 # A pattern above may take in a name such as CUDA_LICENSE_KEY.
 _SECRET_NAME = re.compile(r"TOKEN|SECRET|PASS|CREDENTIAL|AUTH|PRIVATE|COOKIE|KEY|(^|_)(PAT|PW|PWD)($|_)")
 PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")

@@ -288,8 +288,8 @@ def _arguments(project: Project) -> None:
 
 
 def old_pythons(project: Project) -> None:
-    for version in ("3.6", "3.7"):
-        options = ("--gpu", "none", "--torch", "1.10", "--python", version, "--pip", "tqdm", "--name", f"py{version}")
+    for version, release in {"3.6": "1.10", "3.7": "1.11"}.items():
+        options = ("--gpu", "none", "--torch", release, "--python", version, "--pip", "tqdm", "--name", f"py{version}")
         (made,) = project.envgen("make", *options)["environments"]
         project.install(made["directory"])
         text = project.output("envgen", "run", "--prefix", project.prefix, "tqdm", "--version")
