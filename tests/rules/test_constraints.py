@@ -37,6 +37,8 @@ class Example:
         if releases.package in MATRIX.frameworks:
             # The first, since later patches often state the limit themselves.
             return min(build.version for build in self._wheels(releases.package) if row.holds_for(build))
+        if releases.package == row.package and row.specifier.startswith("=="):
+            return Version(row.specifier.removeprefix("=="))
         if releases.end:
             *start, last = releases.end.release
             return Version(".".join(map(str, [*start, last - 1])))
