@@ -1,5 +1,5 @@
 # TensorFlow 2.19.1 (conda-forge's build), Python 3.12, CUDA 12.9, cuDNN 9.10, for linux-64.
-# Cards:   Blackwell, compute capability 10.0, 10.3 and 12.0 (RTX 5070, RTX 5090, B200)
+# Cards:   Blackwell, compute capability 10.0, 10.3, 12.0 and 12.1
 # Driver:  575.51.03 or later (575.57.08 for all features)
 # Install: envgen install FOLDER, or conda env create -f environment.yml
 #
@@ -8,11 +8,11 @@
 #
 # envgen-format: 3
 # envgen-request: {"gpus": ["blackwell"], "platform": "linux-64"}
-# envgen-capabilities: ["10.0", "10.3", "12.0"]
+# envgen-capabilities: ["10.0", "10.3", "12.0", "12.1"]
 # envgen-stack: {"architecture": "blackwell", "builds": {"tensorflow": "2.19.1"}, "variants": {"tensorflow": "conda-forge"}, "python": "3.12", "cuda": "12.9", "cudnn": "9.10", "jit": false}
 # envgen-wheel: {"file": "envgen_runtime-1+r3e14852a4-py3-none-any.whl", "sha256": "9f512e28dff7a3628cdc1afa6c8aa77a274edc017b3cef38a887176589aea044"}
 # envgen-inputs: "ed2034da0b37c67b"
-# envgen-checksum: "adf0f845bdc3e76725a1075222a7fc423b55f372af09d61dbc3111557a01fb4b"
+# envgen-checksum: "ed1e203ba997d6f41942db751cd061507d2750fdef2ecca5d1ac6e656bffc71f"
 
 name: blackwell-tf2.19
 channels:
