@@ -115,7 +115,7 @@ def test_a_conflict_is_told_in_the_users_terms_and_changes_nothing(envgen, extra
     finding = envgen.json(*MAKE, "--pip", "rich", *extra, status=1)["findings"][-1]
     assert finding["code"] == code
     assert words in finding["message"]
-    assert "--no-lock" in finding["fix"]
+    assert ("--conda pandas " if "pandsa" in extra else "--no-lock") in finding["fix"]
     assert snapshot() == before
 
 

@@ -33,7 +33,7 @@ def test_a_marker_does_not_let_a_weaker_line_stand_beside_a_stronger_one(matrix)
     }
     listing = read(matrix, files)
     assert (texts(listing), [finding.code for finding in listing.findings]) == (
-        ["torch", "numpy==1.24.4"],
+        ["numpy==1.24.4", "torch"],
         ["contradiction"],
     )
 
