@@ -21,8 +21,8 @@ def is_needed(directory: Path, failure: str) -> bool:
 
 
 def editable_wheel(prefix: Path, directory: Path, scratch: Path) -> Path:
-    command = [python_of(prefix), "-c", _RUN_SETUP, "egg_info", "--egg-base", scratch, "build_ext", "--inplace"]
-    command += ["--build-temp", scratch, "--build-lib", scratch]
+    command: list[str | Path] = [python_of(prefix), "-c", _RUN_SETUP, "egg_info", "--egg-base", scratch]
+    command += ["build_ext", "--inplace", "--build-temp", scratch, "--build-lib", scratch]
     variables = activated(prefix, build_environment())
     run(command, f"{directory} could not be built.", env=variables, cwd=directory)
 

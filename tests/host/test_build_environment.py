@@ -4,7 +4,16 @@ from envgen.host.build_environment import build_environment
 
 
 def test_what_builds_need_is_kept():
-    needed = ["PATH", "OPENBLAS_NUM_THREADS", "SystemRoot", "CXXFLAGS", "CUDA_HOME", "FORCE_CUDA", "TORCH_CUDA_ARCH_LIST", "MMCV_WITH_OPS"]
+    needed = [
+        "PATH",
+        "OPENBLAS_NUM_THREADS",
+        "SystemRoot",
+        "CXXFLAGS",
+        "CUDA_HOME",
+        "FORCE_CUDA",
+        "TORCH_CUDA_ARCH_LIST",
+        "MMCV_WITH_OPS",
+    ]
     variables = dict.fromkeys(needed, "1")
     assert build_environment(variables) == variables
 
