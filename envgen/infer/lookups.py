@@ -55,12 +55,12 @@ def third_party_names(source: Source) -> "list[Use]":
 
 
 def not_from_an_index(listing: Listing) -> set[str]:
-    """The packages from a path or an address. What an index has under their names says nothing of them."""
+    """The project itself, and the packages from a path or an address. Their namesakes on an index say nothing."""
     names = {entry.name for entry in listing.entries if is_remote(entry.url)}
     for reference in listing.references:
         if reference.is_required:
             names |= reference.names
-    return set(map(same_package, names))
+    return set(map(same_package, filter(None, [listing.project_name, *names])))
 
 
 def bounds_on_frameworks(

@@ -185,6 +185,13 @@ def test_an_own_package_that_cannot_be_built_does_not_block(envgen, index):
     assert "could not be built. Trying again" in envgen(*TRY, *TRAIN).stderr
 
 
+def test_the_projects_own_package_is_never_replaced_by_a_public_release(envgen, index):
+    project = BUILD_SYSTEM + '[project]\nname = "tabulate"\nversion = "0.9.0"\ndependencies = []\n'
+    write({"pyproject.toml": project, "backend.py": BACKEND, "src/tabulate.py": "", "train.py": HIDDEN_NAME})
+    report = envgen.json(*TRY, *TRAIN, status=1)
+    assert (report["rounds"], "tabulate" in versions()) == ([], False)
+
+
 def test_a_folder_that_the_command_never_touches_does_not_count(envgen, index):
     old = {"old/demo.py": "import tensorflow.contrib.tpu, torch, manim\n", "old/requirements.txt": "tensorflow==1.2\n"}
     write({"run.sh": "cd src && python -m lab.train\n", "src/lab/train.py": "from . import net\n", "src/lab/net.py": "import fire\n", **old})  # fmt: skip

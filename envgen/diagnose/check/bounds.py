@@ -102,7 +102,7 @@ def _versions(
 
     versions = {build.framework: build.version for build in resolution.stack.builds}
     wanted: dict[str, SpecifierSet] = {}
-    unknown = {listing.project_name, wheel.DISTRIBUTION, "python", "pip", *not_from_an_index(listing)}
+    unknown = {wheel.DISTRIBUTION, "python", "pip", *not_from_an_index(listing)}
     for name, entry in resolution.packages.said.items():
         is_exact = entry.version and "*" not in str(entry.specifier) and "~" not in str(entry.specifier)
         # conda has limits of its own that are not seen here, and packages such as libpng that pip lacks.

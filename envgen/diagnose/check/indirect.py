@@ -30,7 +30,7 @@ def indirect_frameworks(matrix: Matrix, lookup: Lookup, listing: Listing, target
     if any(listing.find(matrix.packages.names[requested.framework]) for requested in known):
         return []
 
-    seen = {listing.project_name, wheel.DISTRIBUTION, "python", "pip", *not_from_an_index(listing)}
+    seen = {wheel.DISTRIBUTION, "python", "pip", *not_from_an_index(listing)}
     level = [entry for entry in listing.find(["*"], "pip") if not entry.url and entry.name not in seen]
     found: list[Entry] = []
     for _ in range(_DEPTH):
