@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from envgen.host.writing import replace_files
-from envgen.install import pip_half, replacing, state
+from envgen.install import editables, pip_half, replacing, state
 from envgen.install.bundle import Bundle
 from envgen.install.cache import PackageCache
 from envgen.install.comparison import Comparison, comparison_with_nothing, name_of, pip_record
@@ -141,7 +141,8 @@ class Changes:
         for directory in self._editables():
             if directory not in self._wanted.built:
                 self._progress.say(f"installing {directory} as an editable package")
-                pip_half.install_editable(prefix, directory, self._progress, offline=bool(self._bundle))
+                package, offline = self._wanted.own_package_at(directory), bool(self._bundle)
+                findings += editables.install(prefix, package, Path(directory), self._progress, offline=offline)
         self._set_variables(prefix)
         # Nothing had to be compiled now, but the program may compile as it runs.
         findings += [replace(error, severity="warning") for error in self._missing_tools()]

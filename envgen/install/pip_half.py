@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
@@ -14,7 +13,7 @@ from pathlib import Path
 from envgen.host.addresses import expanded
 from envgen.host.process import Child, last_words, python_of, started
 from envgen.host.uv import uv_access
-from envgen.install import old_editables, replacing, wheel_cache
+from envgen.install import replacing, wheel_cache
 from envgen.install.activation import activated
 from envgen.install.download import digest_of
 from envgen.install.inventory import Inventory, PipPackage, pip_name
@@ -138,15 +137,7 @@ def install(prefix: Path, packages: Sequence[Locked], progress: Progress, *, off
 
 def install_editable(prefix: Path, directory: str, progress: Progress, *, offline: bool) -> None:
     options = ["--no-sources", "--link-mode", "copy", "--editable", Path(directory).as_uri()]
-    try:
-        _build(prefix, directory, [], options, progress, offline=offline)
-    except EnvgenError as error:
-        if not old_editables.is_needed(Path(directory), error.finding.message):
-            raise
-        with tempfile.TemporaryDirectory(prefix="envgen-") as scratch:
-            wheel = old_editables.editable_wheel(prefix, Path(directory), Path(scratch))
-            install_built(prefix, wheel, Path(directory), progress)
-        return
+    _build(prefix, directory, [], options, progress, offline=offline)
     inventory = Inventory(prefix)
     if package := inventory.editable_at(directory):
         replace_uv_launchers(inventory, [package.name])

@@ -10,6 +10,7 @@ from envgen.lock.lockfile import MAIN, Locked, load_yaml
 from envgen.model import wheel
 from envgen.model.codes import InstallCode, ProjectCode
 from envgen.model.findings import EnvgenError
+from envgen.model.packages import Editable
 from envgen.model.text import command_line, did_you_mean
 from envgen.model.tried import PROJECT_DIRECTORY
 from envgen.project.folder import ENVIRONMENT, LOCK, Folder
@@ -50,6 +51,10 @@ class Wanted:
     @property
     def group_options(self) -> list[str]:
         return [word for group in self.groups for word in ("--group", group)]
+
+    def own_package_at(self, directory: str) -> Editable:
+        packages = self.header.request.own_packages
+        return next(one for one in packages if self.header.directory_of(one, self.folder) == Path(directory))
 
     def sync_command(self, prefix: Path) -> str:
         return command_line("envgen", "sync", str(self.folder), "--prefix", str(prefix), *self.group_options)

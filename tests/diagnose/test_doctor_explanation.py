@@ -53,6 +53,7 @@ def test_a_fault_of_the_environment_has_its_cure(explain, error, cure):
         ("RuntimeError: Found no NVIDIA driver on your system.", Blame.NEEDS_GPU),
         ("OSError: [Errno 28] No space left on device", Blame.MACHINE),
         ("KeyError: 'label'", Blame.UNKNOWN),
+        ("IndexError: invalid index of a 0-dim tensor. Use `tensor.item()`", Blame.ENVIRONMENT),
     ],
 )
 def test_other_faults_have_none(explain, error, blame):

@@ -186,6 +186,22 @@ def test_an_editable_whose_setuptools_is_too_old_for_that(envgen, make, mirror, 
     assert envgen.json("sync")["status"] == "up to date"
 
 
+@pytest.mark.parametrize(
+    ("key", "file", "status"),
+    [("editable_no_deps", "a.py", 0), ("editable_no_deps", "a.c", 1), ("editable", "a.py", 1)],
+)
+def test_python_code_whose_packaging_is_broken_can_still_be_imported(envgen, make, prefix, key, file, status):
+    write_package(Path("own"), "lab")
+    Path("own/backend.py").write_text("raise SystemExit('no way')")
+    Path("own/src", file).touch()
+    make(f'{key} = ["own"]')
+    said = envgen("sync", status=status).stderr
+    assert ("no way" in said, "warning: lab can be imported" in said) == (True, status == 0)
+    if status == 0:
+        assert subprocess.check_output([prefix / "bin" / "python", "-c", "import lab; print(lab.answer)"]) == b"42\n"
+        assert envgen.json("sync")["status"] == "up to date"
+
+
 def test_a_change_to_its_requirements_makes_the_lock_stale(envgen, make):
     write_package(Path(), "lab")
     make('editable = ["."]')

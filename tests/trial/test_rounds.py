@@ -182,6 +182,7 @@ def test_a_listed_package_that_cannot_be_built_or_locked_and_is_not_imported_doe
 def test_an_own_package_that_cannot_be_built_does_not_block(envgen, index):
     project = BUILD_SYSTEM + '[project]\nname = "lab"\nversion = "1"\ndependencies = []\n'
     write({"pyproject.toml": project, "backend.py": "", "lab/__init__.py": "", "train.py": "import tensorflow, lab\n"})
+    write({"lab/optional.c": ""})
     assert "could not be built. Trying again" in envgen(*TRY, *TRAIN).stderr
 
 
