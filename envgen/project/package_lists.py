@@ -2,13 +2,13 @@
 
 import posixpath
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from packaging.utils import canonicalize_name
 
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError
-from envgen.model.specs import parse_pip
+from envgen.model.specs import can_meet, parse_conda, parse_pip
 from envgen.model.text import command_line, did_you_mean
 from envgen.model.versions import requirement_name
 from envgen.project.manifest import FILE
@@ -68,6 +68,20 @@ class PackageLists:
             self.text = listed.replaced(same[0], spec)
             self.changes.append(f"changed {listed.entries[same[0]]} to {spec} in {place}")
             self._drop(place, same[1:])
+        if place.kind in ("conda", "pip"):
+            self._drop_what_contradicts(place, spec)
+
+    def _drop_what_contradicts(self, place: Place, spec: str) -> None:
+        """The other manager's list may hold the same package to other versions. The newer wish wins."""
+        other = replace(place, kind="pip" if place.kind == "conda" else "conda")
+        name, marker = _identity(place, spec)
+        contradicting = [
+            index
+            for index, entry in enumerate(self._list(other).entries)
+            if _identity(other, entry) == (name, marker)
+            and not can_meet(_specifier(other, entry), _specifier(place, spec))
+        ]
+        self._drop(other, contradicting)
 
     def remove(self, place: Place, spec: str) -> None:
         """Every entry of that package. Raises where there is none."""
@@ -121,6 +135,11 @@ def _spelt_alike(place: Place, text: str) -> str:
     if place.kind == "editable":
         return posixpath.normpath(text.replace("\\", "/"))
     return canonicalize_name(text)
+
+
+def _specifier(place: Place, spec: str) -> str:
+    parse = parse_conda if place.kind == "conda" else parse_pip
+    return str(parse(spec.strip()).specifier)
 
 
 def _identity(place: Place, spec: str) -> tuple[str, str]:

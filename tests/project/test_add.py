@@ -49,6 +49,12 @@ def test_only_the_list_changes(envgen, arguments, old, new):
     assert edited(envgen, LAB, *arguments.split()) == LAB.replace(old, new)
 
 
+@pytest.mark.parametrize(("spec", "pip"), [("tqdm=3.8", []), ("tqdm=4.60", ["tqdm>=4"])])
+def test_a_version_that_contradicts_the_other_managers_entry_replaces_it(envgen, spec, pip):
+    lists = tomllib.loads(edited(envgen, LAB, "add", spec))
+    assert (lists["conda"], lists["pip"]) == (["pandas", spec], pip)
+
+
 def test_a_new_list_stays_clear_of_the_comment_of_a_table(envgen):
     assert edited(envgen, "format = 1\n" + MACHINE, "add", "scipy") == 'format = 1\nconda = ["scipy"]\n' + MACHINE
 

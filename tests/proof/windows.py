@@ -246,7 +246,8 @@ def torch(project: Project) -> None:
     """Someone's repository with PyTorch and conda's SciPy. PyPI's PyTorch for Windows has no CUDA."""
     project.write("environment.yml", TORCH_REPOSITORY)
     project.write("products.py", PRODUCTS)
-    (made,) = project.envgen("make", "--from", ".", "--gpu", "none")["environments"]
+    # With a date, NumPy would come from pip.
+    (made,) = project.envgen("make", "--from", ".", "--gpu", "none", "--as-of", "none")["environments"]
     project.install(made["directory"])
     for order in (["torch", "numpy"], ["numpy", "torch"]):
         text = project.unactivated("products.py", *order)
