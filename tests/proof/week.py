@@ -121,7 +121,7 @@ class Lab:
 
 
 def begin(lab: Lab) -> None:
-    lab.envgen("make")
+    lab.envgen("make", "--trust")  # The manifest names a git address. The consent is remembered.
     commit(lab.project, "Lock")
     card, runner = locked(lab.project), locked(lab.project, RUNNER)
     shared = ("pandas", "numpy", "pytest", "toolz", "labtools")
