@@ -15,7 +15,7 @@ OLD_CODE = """\
 import tensorflow as tf
 
 def model():
-    return tf.Session, tf.contrib.slim
+    return tf.Session, tf.contrib.slim, tf.contrib.factorization
 """
 
 
@@ -90,7 +90,8 @@ def old_code(folder: Path) -> None:
     (folder / "paper" / "model.py").write_text(OLD_CODE)
     report = verify(folder, "--from", folder / "paper")
     require(all(check["status"] == "ok" for check in report["checks"][:7]), "with --tf1 it computes", report)
-    require_cause(report, "name-missing", "has no tensorflow.contrib.slim.", "tf.Session is there, tf.contrib is not")
+    require_cause(report, "name-missing", "contrib.factorization", "a part of tf.contrib that envgen lacks is named")
+    require("contrib.slim." not in str([one["message"] for one in report["findings"]]), "one that it serves is not")
     report = verify(folder, "--from", folder / "paper", ENVGEN_TF1="0")
     require("tensorflow.Session" in str(report["findings"]), "with ENVGEN_TF1=0 neither is", report)
 
