@@ -69,7 +69,7 @@ def _recipe(subject: Subject, kind: str, template: str, usual_name: str) -> Expo
         wheel=f"{folder}/{wheel.PATTERN}",
         wheel_record=subject.header.wheel,
         editables={
-            _within(context, directory): package.kernels if subject.has_kernels(package) else ""
+            _within(context, directory): package.kernels if subject.header.compiles(package) else ""
             for directory, package in editables.items()
         },
         variables=_variables(subject, context),

@@ -39,13 +39,14 @@ def layers_of(subject: Subject) -> Iterator[Layer]:
     wheels = [package for package in pip if not (package.is_source or package.is_checkout)]
     large = [package for package in wheels if is_of_the_stack(matrix, package.name)]
 
+    compiled = subject.compiled
     parts: list[tuple[str, Kind, list[Locked]]] = [
         ("Python and the GPU stack, from conda", "conda", dependencies_first(first)),
         ("The GPU stack's wheels", "wheels", large),
         ("The other conda packages", "conda", dependencies_first(one for one in conda if one not in first)),
         ("The other wheels", "wheels", [one for one in wheels if one not in large]),
-        ("What must be built", "sources", [one for one in pip if one not in wheels + subject.compiled]),
-        ("What has CUDA code to compile", "kernels", subject.compiled),
+        ("What must be built", "sources", [one for one in pip if one not in wheels and one not in compiled]),
+        ("What has CUDA code to compile", "kernels", compiled),
     ]
     for title, kind, packages in parts:
         for start in range(0, len(packages), MOST_PACKAGES):

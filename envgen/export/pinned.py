@@ -47,7 +47,7 @@ def pinned_environment(subject: Subject) -> Exported:
 def _editables_commands(subject: Subject) -> list[str]:
     commands, options = [], []
     for directory, package in subject.editables(["", *subject.groups]).items():
-        if subject.has_kernels(package):
+        if subject.header.compiles(package):
             commands.append(package.build_command(subject.way_to(directory)))
         else:
             options += ["-e", subject.way_to(directory)]

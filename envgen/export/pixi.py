@@ -115,7 +115,7 @@ def _conda(subject: Subject, category: str) -> Table:
 def _pip(subject: Subject, category: str) -> Table:
     table = {package.name: _pip_source(subject, package) for package in subject.packages("pip", [category])}
     for directory, package in subject.editables(["" if category == MAIN else category]).items():
-        if subject.has_kernels(package):
+        if subject.header.compiles(package):
             continue
         if not package.name:
             message = f"pixi needs the name of the package in {directory}, and only running its setup.py would tell."
@@ -145,7 +145,7 @@ def _address(url: str) -> str:
 
 def _remarks(subject: Subject) -> Iterator[Finding]:
     for directory, package in subject.editables(["", *subject.groups]).items():
-        if subject.has_kernels(package):
+        if subject.header.compiles(package):
             message = f"The file leaves out {package.name or package.path}, because pixi cannot compile its CUDA code."
             command = stored_command_line("pixi", "run", *package.build_command(subject.way_to(directory)))
             yield Finding(ProjectCode.NOT_EXPORTABLE, "warning", message, f"Afterwards, run: {command}")

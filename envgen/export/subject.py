@@ -60,9 +60,6 @@ class Subject:
         packages = self.packages("pip", [MAIN, *self.groups])
         return [one for one in packages if one.name in names and (one.is_source or one.is_checkout)]
 
-    def has_kernels(self, package: Editable) -> bool:
-        return bool(self.header.toolchain and package.kernels)
-
     def require_nothing_compiled(self, tool: str) -> None:
         if self.compiled:
             names = listed(package.name for package in self.compiled)

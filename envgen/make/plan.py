@@ -324,14 +324,14 @@ def _texts(lines: Lines) -> list[list[str]]:
 
 def _editable_lines(header: Header) -> list[str]:
     """As pip takes them in the folder. It splits such a line as a shell would."""
-    plain = [package for package in header.request.own_packages if not (header.toolchain and package.kernels)]
+    plain = [package for package in header.request.own_packages if not header.compiles(package)]
     paths = [posixpath.join(header.root, package.path) for package in plain if not package.group]
     return [f"-e {shlex.quote(posixpath.normpath(path))}" for path in dict.fromkeys(paths)]
 
 
 def _build_commands(header: Header) -> list[str]:
     """For those who install with conda, whose pip would hide PyTorch from the build."""
-    own = [package for package in header.request.own_packages if header.toolchain and package.kernels]
+    own = [package for package in header.request.own_packages if header.compiles(package)]
     return [stored_command_line(*package.build_command(package.path)) for package in own if not package.group]
 
 

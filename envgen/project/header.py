@@ -127,6 +127,10 @@ class Header:
         """The directory where the request's paths start, for the folder that has this header."""
         return (folder.resolve() / self.root).resolve()
 
+    def compiles(self, package: Editable) -> bool:
+        """Whether an install compiles the CUDA code of one of the request's `own_packages`."""
+        return bool(self.toolchain and package.kernels)
+
     def directory_of(self, package: Editable, folder: Path) -> Path:
         """Where one of the request's `own_packages` is."""
         return (self.base_of(folder) / package.path).resolve()

@@ -123,10 +123,10 @@ def _versions(
         for _ in range(_ROUNDS):
             versions |= _newest(lookup, wanted, python, unknown | fixed)
             required = _requirements(lookup, versions, listed)
+            pins = {name: SpecifierSet(f"=={versions[name].public}") for name in fixed}
             # The fixed packages come first, because they cannot give way.
             for asker in sorted(required, key=lambda name: name not in fixed):
                 texts = [text for text in required[asker] if marker_holds(text, platform, marked_python)]
-                pins = {name: SpecifierSet(f"=={versions[name].public}") for name in fixed}
                 if asker not in fixed and not _can_all_be_met(texts, wanted | pins):
                     unknown.add(asker)  # pip goes back to an older release, and which one is not worked out here.
                     del versions[asker]

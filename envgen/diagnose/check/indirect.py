@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envgen.diagnose.check.identify import requested_frameworks
@@ -93,7 +92,7 @@ def _as_entry(requirement: Requirement, asker: Entry) -> Entry:
     return replace(
         asker,
         name=requirement_name(requirement.name),
-        specifier=SpecifierSet(str(requirement.specifier)),
+        specifier=requirement.specifier,
         extras=frozenset(requirement.extras),
         text="",
         marker=None,
