@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +20,7 @@ from envgen.make.run import Settings
 from envgen.make.team import team_of
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError, errors_in
+from envgen.model.records import frozen
 from envgen.model.text import command_line, did_you_mean
 from envgen.project.addresses import named_in
 from envgen.project.first_manifest import manifest_for_folders
@@ -45,7 +45,7 @@ edit_options: Callable[[Callable[..., None]], Callable[..., None]] = stacked(
 )
 
 
-@dataclass(frozen=True)
+@frozen()
 class Edit:
     lists: "PackageLists"
     place: "Place"

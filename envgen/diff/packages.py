@@ -1,19 +1,19 @@
 """How the packages of two locks differ."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import urlsplit
 
 from envgen.facts.matrix import Matrix
 from envgen.lock.lockfile import MAIN, Locked
+from envgen.model.records import frozen
 from envgen.model.versions import requirement_name, version_or_none
 
 Kind = Literal["added", "removed", "upgraded", "downgraded", "changed"]
 _SHOWN_OF_A_COMMIT = 12
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Change:
     """One row of a comparison: a package, or a fact about the folder. What is not there is None."""
 

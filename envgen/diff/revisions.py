@@ -1,6 +1,5 @@
 """A project's generated folders as texts: those on the disk, and those that git has of a revision."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from envgen.host.git import run_git
@@ -8,12 +7,13 @@ from envgen.host.process import Finished
 from envgen.host.reading import decode, read_text
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError
+from envgen.model.records import frozen
 from envgen.project.folder import ENVIRONMENT, LOCK
 
 _MARK = "# envgen-format:"
 
 
-@dataclass(frozen=True)
+@frozen()
 class Texts:
     """The two files of one folder."""
 
@@ -21,7 +21,7 @@ class Texts:
     lock: str | None
 
 
-@dataclass(frozen=True)
+@frozen()
 class Side:
     """One of the two states that are compared."""
 

@@ -1,7 +1,7 @@
 """What one folder says on one side of a comparison."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from yaml import YAMLError
@@ -14,13 +14,14 @@ from envgen.lock.lockfile import Locked, packages_of
 from envgen.model import seal
 from envgen.model.codes import ProjectCode, SourceCode
 from envgen.model.findings import EnvgenError
+from envgen.model.records import frozen
 from envgen.model.text import listed
 from envgen.model.versions import Driver
 from envgen.project.folder import ENVIRONMENT, LOCK
 from envgen.project.header import Header, header_of, promised_driver
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class State:
     path: str
     header: Header

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from envgen.export.subject import Subject
 from envgen.lock.graph import dependencies_first, reached
 from envgen.lock.lockfile import MAIN, Locked
+from envgen.model.records import frozen
 from envgen.project.gpu_stack import is_of_the_stack
 
 # A layer is one argument of `sh -c`, which Linux limits to 128 KiB.
@@ -16,7 +16,7 @@ MOST_PACKAGES = 200
 Kind = Literal["conda", "wheels", "sources", "kernels"]
 
 
-@dataclass(frozen=True)
+@frozen()
 class Layer:
     title: str
     kind: Kind

@@ -1,13 +1,14 @@
 """The build of micromamba with which a container recipe installs conda's packages."""
 
 import tomllib
-from dataclasses import dataclass
 from pathlib import Path
+
+from envgen.model.records import frozen
 
 CHANNEL = "conda-forge"
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Release:
     """The tested build for one platform."""
 

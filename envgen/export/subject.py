@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from pathlib import Path
 
@@ -13,19 +13,20 @@ from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError, Finding
 from envgen.model.packages import Editable
 from envgen.model.platform import Platform
+from envgen.model.records import frozen
 from envgen.model.text import listed
 from envgen.model.versions import requirement_name
 from envgen.project.folder import Folder
 from envgen.project.header import Header
 
 
-@dataclass(frozen=True)
+@frozen()
 class Exported:
     text: str
     findings: list[Finding] = field(default_factory=list)
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Subject:
     """A whole folder, the groups that are wanted of it, and where the result goes."""
 

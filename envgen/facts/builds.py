@@ -7,7 +7,8 @@ from packaging.version import Version
 
 from envgen.facts.schema import FrameworkFacts
 from envgen.model.build import Build, GpuCode, Source, Supplier
-from envgen.model.tables import KEY, convert, table
+from envgen.model.records import table
+from envgen.model.tables import KEY, convert
 
 MAIN = "pypi"  # The label of the build that a series describes with its own keys.
 KINDS = "kinds"  # Stands among a framework's series.

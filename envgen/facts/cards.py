@@ -3,7 +3,6 @@
 import difflib
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 
 from packaging.version import Version
@@ -11,6 +10,7 @@ from packaging.version import Version
 from envgen.facts.matrix import Matrix
 from envgen.model.codes import MachineCode, RequestCode
 from envgen.model.findings import EnvgenError
+from envgen.model.records import frozen
 from envgen.model.text import command_line, listed
 from envgen.model.versions import sm_name
 
@@ -25,14 +25,14 @@ _NOISE = re.compile(
 _CAPABILITY = re.compile(r"(?:sm|compute|cc)[ _-]?([0-9]{1,2})\.?([0-9])[af]?|([0-9]{1,2})\.([0-9])")
 
 
-@dataclass(frozen=True)
+@frozen()
 class Card:
     name: str
     capability: Version
     pci_ids: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@frozen()
 class _Name:
     model: str
     qualifiers: frozenset[str]  # Brand, series and architecture: people may leave them out, but not get them wrong.

@@ -7,7 +7,8 @@ from dataclasses import field
 from packaging.version import Version
 
 from envgen.model.build import Build, Source
-from envgen.model.tables import KEY, table
+from envgen.model.records import table
+from envgen.model.tables import KEY
 from envgen.model.versions import requirement_name, specifier_of
 
 

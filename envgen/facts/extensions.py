@@ -9,7 +9,8 @@ from urllib.parse import unquote
 
 from packaging.version import Version
 
-from envgen.model.tables import convert, table
+from envgen.model.records import table
+from envgen.model.tables import convert
 
 
 @table

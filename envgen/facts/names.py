@@ -6,17 +6,18 @@ their range is not that of the name above them. Each line is `"PARENT RANGES": "
 
 import functools
 import json
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from envgen.model.records import frozen
+
 TABLE = Path(__file__).with_name("names.json")
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Name:
     """A name that some releases lack. A release of which that cannot be told counts as having it."""
 

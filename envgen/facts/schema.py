@@ -4,7 +4,8 @@ from dataclasses import field
 
 from packaging.version import Version
 
-from envgen.model.tables import KEY, REST, table
+from envgen.model.records import table
+from envgen.model.tables import KEY, REST
 from envgen.model.versions import Driver
 
 

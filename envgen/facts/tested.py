@@ -6,12 +6,12 @@ newest version of each dependency, with which a proof has passed.
 
 import functools
 import json
-from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.version import Version
 
 from envgen.model.build import Build, Source
+from envgen.model.records import frozen
 from envgen.model.versions import without_patch
 
 TABLE = Path(__file__).with_name("tested.json")
@@ -19,7 +19,7 @@ TABLE = Path(__file__).with_name("tested.json")
 FAST_MAJOR = 10
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class ProvenSeries:
     series: Version
     python: Version

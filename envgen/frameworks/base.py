@@ -1,7 +1,6 @@
 """What envgen asks of a framework. The defaults suit one whose facts are all in matrix.toml."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
 from typing import ClassVar
 
 from packaging.version import Version
@@ -12,10 +11,11 @@ from envgen.model.build import Build
 from envgen.model.codes import Code, StackCode
 from envgen.model.findings import Finding
 from envgen.model.packages import Line
+from envgen.model.records import frozen
 from envgen.model.stack import Stack, Target
 
 
-@dataclass(frozen=True)
+@frozen()
 class Move:
     """What it takes to run code for one release on another."""
 

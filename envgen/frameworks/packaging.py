@@ -1,14 +1,15 @@
 """How other people's files get a framework, as far as its builds in the matrix do not say."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from packaging.version import Version
 
 from envgen.facts.schema import AndCuda
+from envgen.model.records import frozen
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Packaging:
     """All names are as pip spells them, and may use * and ?."""
 

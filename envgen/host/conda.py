@@ -3,16 +3,16 @@
 import json
 import os
 import shutil
-from dataclasses import dataclass
 from pathlib import Path
 
 from envgen.host.condarc import conda_settings, installation_of
 from envgen.host.process import run
 from envgen.model.codes import LockCode
 from envgen.model.findings import EnvgenError
+from envgen.model.records import frozen
 
 
-@dataclass(frozen=True)
+@frozen()
 class CondaTool:
     path: Path
 

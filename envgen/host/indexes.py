@@ -4,7 +4,6 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
 from urllib.parse import quote, urlsplit
 
@@ -14,9 +13,10 @@ from envgen.host.build_environment import build_environment
 from envgen.host.pip_settings import pip_settings
 from envgen.host.process import run
 from envgen.model.credentials import without_login
+from envgen.model.records import frozen
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Indexes:
     """Addresses, which may hold credentials. A package comes from the first of `first` and `last` that has it."""
 

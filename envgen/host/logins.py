@@ -6,7 +6,7 @@ import netrc
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -15,9 +15,10 @@ import platformdirs
 from envgen.host.reading import read_text
 from envgen.model.codes import LockCode
 from envgen.model.findings import EnvgenError
+from envgen.model.records import frozen
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Login:
     """How to prove who we are at one place."""
 

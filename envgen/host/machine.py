@@ -1,7 +1,7 @@
 """This machine: its cards and driver."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from packaging.version import Version
 
@@ -12,20 +12,21 @@ from envgen.host.system import host_target
 from envgen.host.visible import visible_cards
 from envgen.model.codes import MachineCode
 from envgen.model.findings import EnvgenError, Finding
+from envgen.model.records import frozen
 from envgen.model.stack import Stack, Target
 from envgen.model.versions import Driver, sm_name
 from envgen.resolve.request import Request
 from envgen.rules.card import card_is_still_supported
 
 
-@dataclass(frozen=True)
+@frozen()
 class Gpu:
     name: str
     capability: Version | None
     usable: bool
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Machine:
     gpus: tuple[Gpu, ...] = ()
     target: Target  # With the capabilities of the usable cards.

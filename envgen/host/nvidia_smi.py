@@ -4,13 +4,14 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from envgen.host.process import attempt, last_words
 from envgen.host.reading import decode
 from envgen.model.codes import MachineCode
 from envgen.model.findings import EnvgenError
+from envgen.model.records import frozen
 
 TIMEOUT_SECONDS = 20
 MOST_CARDS = 32  # How far the cards are counted when they must be asked for one by one.
@@ -34,7 +35,7 @@ _LISTED_CARD = re.compile(r"GPU ([0-9]+): .*\(UUID: (\S+)\)")
 _LISTED_SLICE = re.compile(r"\s+MIG .*\(UUID: (\S+)\)")
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Card:
     index: int  # nvidia-smi's, which is the order on the PCI bus.
     name: str
@@ -46,13 +47,13 @@ class Card:
     slices: tuple[str, ...] = ()  # The UUIDs of its MIG devices.
 
 
-@dataclass(frozen=True)
+@frozen()
 class Survey:
     cards: tuple[Card, ...]  # Never empty.
     lost: tuple[str, ...]  # The PCI addresses of cards that do not answer.
 
 
-@dataclass(frozen=True)
+@frozen()
 class Failure:
     code: MachineCode
     cause: str

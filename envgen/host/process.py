@@ -4,13 +4,13 @@ import contextlib
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, TypeAlias
 
 from envgen.model.codes import InstallCode
 from envgen.model.credentials import without_credentials
 from envgen.model.findings import EnvgenError
+from envgen.model.records import frozen
 
 SHOWN_LINES = 30
 BEAT_SECONDS = 20
@@ -21,7 +21,7 @@ Command = Sequence[str | Path]
 Child: TypeAlias = "subprocess.Popen[bytes]"
 
 
-@dataclass(frozen=True)
+@frozen()
 class Finished:
     """How a program ended, and what it wrote."""
 

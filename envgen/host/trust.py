@@ -4,18 +4,18 @@ import contextlib
 import json
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
 
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError
+from envgen.model.records import frozen
 from envgen.model.seal import digest
 from envgen.model.text import listed
 
 
-@dataclass(frozen=True)
+@frozen()
 class Access:
     """One thing that a project's files ask for, and that needs the user's consent."""
 
@@ -34,7 +34,7 @@ class Access:
         return {f"{self.action} {self.place}", *(f"send {name} to {self.place}" for name in self.variables)}
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Consent:
     """How one command gets the user's consent. By default it gets none but what is remembered."""
 

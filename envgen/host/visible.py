@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from envgen.host.nvidia_smi import Card, Survey, describe_lost
 from envgen.model.codes import MachineCode
 from envgen.model.findings import Finding
+from envgen.model.records import frozen
 
 VARIABLE = "CUDA_VISIBLE_DEVICES"
 
 
-@dataclass(frozen=True)
+@frozen()
 class Visible:
     cards: tuple[Card, ...]  # Those to make an environment for. Never empty.
     findings: tuple[Finding, ...]

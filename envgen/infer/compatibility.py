@@ -1,12 +1,13 @@
 """compatibility.toml as a type."""
 
 import tomllib
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from envgen.model.records import frozen
 
-@dataclass(frozen=True, kw_only=True)
+
+@frozen(kw_only=True)
 class Compatibility:
     """compatibility.toml explains each key."""
 

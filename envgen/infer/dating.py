@@ -1,6 +1,5 @@
 """The date whose packages a directory gets: by its git history, or else by its pins and names."""
 
-from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -8,12 +7,13 @@ from envgen.facts.matrix import Matrix
 from envgen.infer.frameworks import Need, Releases, series_of
 from envgen.model.codes import SourceCode
 from envgen.model.findings import Finding
+from envgen.model.records import frozen
 from envgen.sources.history import History, history_of, last_change_of, last_raised_version
 from envgen.sources.listing import place
 from envgen.sources.source import Source
 
 
-@dataclass(frozen=True)
+@frozen()
 class Dating:
     day: str | None
     reason: str  # It follows "Using packages from DATE, ".

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from packaging.specifiers import SpecifierSet
@@ -13,6 +13,7 @@ from envgen.facts.matrix import Matrix
 from envgen.frameworks import FRAMEWORKS, SWITCHES
 from envgen.infer.used_names import UsedName, bounding_names, files_using, names_of_an_earlier_major
 from envgen.model.findings import Evidence
+from envgen.model.records import frozen
 from envgen.model.specs import can_meet
 from envgen.model.stack import Stack
 from envgen.model.versions import minor, short
@@ -26,7 +27,7 @@ CPU_BUILD = re.compile(r"([\[+_-]|%2b)cpu\b", re.IGNORECASE)
 _GPU_BUILD = re.compile(r"(\[|\+|%2b)cu|[_-]gpu\b", re.IGNORECASE)
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Need:
     """One framework, as a source asks for it."""
 
@@ -146,7 +147,7 @@ def _halves_of(matrix: Matrix, framework: str) -> list[str]:
     return [name for name in companion_names(matrix, framework) if name in matrix.packages.other_halves]
 
 
-@dataclass(frozen=True)
+@frozen()
 class Releases:
     """The releases of one framework, as one source sees them."""
 

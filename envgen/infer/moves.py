@@ -1,7 +1,7 @@
 """What is said where a machine forces another release than the code was written for: a warning, or a refusal."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from packaging.version import Version
 
@@ -14,6 +14,7 @@ from envgen.infer.stack import Fit, StackChooser
 from envgen.infer.used_names import UsedName, lines_of, spelled
 from envgen.model.codes import SourceCode
 from envgen.model.findings import EnvgenError, Finding
+from envgen.model.records import frozen
 from envgen.model.text import listed
 from envgen.resolve.hints import under_wsl
 from envgen.resolve.request import Request
@@ -25,7 +26,7 @@ MAX_NAMES_SHOWN = 3
 MAX_NAMES_REFUSED = 12
 
 
-@dataclass(frozen=True)
+@frozen()
 class Inputs:
     """A project, and what the user typed."""
 

@@ -1,7 +1,6 @@
 """How to ask for one of a project's packages beside the stack that was chosen."""
 
 import re
-from dataclasses import dataclass
 
 from packaging.specifiers import SpecifierSet
 
@@ -10,6 +9,7 @@ from envgen.infer.compatibility import compatibility
 from envgen.infer.frameworks import CPU_BUILD, without_builds
 from envgen.infer.origins import Origins
 from envgen.infer.stack import Fit
+from envgen.model.records import frozen
 from envgen.model.specs import can_meet
 from envgen.model.versions import matches, minor, short
 from envgen.sources.known import known_packages
@@ -17,7 +17,7 @@ from envgen.sources.listing import Entry, Listing, joint_specifier
 from envgen.sources.references import is_public, is_remote
 
 
-@dataclass(frozen=True)
+@frozen()
 class Requirement:
     """One --pip or --conda."""
 

@@ -1,7 +1,7 @@
 """Chooses the frameworks' releases and the Python: as near to the project's as the machine allows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
@@ -13,6 +13,7 @@ from envgen.infer.compatibility import compatibility
 from envgen.infer.frameworks import Releases
 from envgen.infer.used_names import UsedName, bounding_names, library_ranges
 from envgen.model.findings import errors_in
+from envgen.model.records import frozen
 from envgen.model.specs import can_meet
 from envgen.model.stack import Choice
 from envgen.model.versions import matches, minor, short
@@ -28,7 +29,7 @@ from envgen.sources.markers import applies
 from envgen.sources.source import Source
 
 
-@dataclass(frozen=True)
+@frozen()
 class Fit:
     """A request that names its releases, and the stack that it gets."""
 

@@ -1,7 +1,6 @@
 """The names in a project's code that bound a version, such as `tf.Session` and `np.bool`."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -9,6 +8,7 @@ from packaging.version import Version
 from envgen.facts import names
 from envgen.frameworks import FRAMEWORKS
 from envgen.model.findings import Evidence
+from envgen.model.records import frozen
 from envgen.model.specs import can_meet
 from envgen.sources.code import Use
 from envgen.sources.known import StandIn, known_packages
@@ -16,7 +16,7 @@ from envgen.sources.known import StandIn, known_packages
 MAX_LINES_SHOWN = 10
 
 
-@dataclass(frozen=True)
+@frozen()
 class UsedName:
     """A use of a name that the table of names has a range for."""
 

@@ -6,17 +6,17 @@ import shlex
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from envgen.install.state import read_json_object, stored_variables
+from envgen.model.records import frozen
 from envgen.model.shells import for_batch_file
 
 UNSET = "***unset***"  # conda's word for a variable that was taken out of conda-meta/state.
 _MARK = "envgen-variables:"
 
 
-@dataclass(frozen=True)
+@frozen()
 class Layout:
     """Where a conda environment keeps its programs and scripts on this operating system."""
 

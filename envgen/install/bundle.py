@@ -1,6 +1,6 @@
 """A directory with every file of a lock, for machines that have no network."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from envgen.host.exclusion import only_run_on
@@ -19,12 +19,13 @@ from envgen.lock.secrets import keeping_secret
 from envgen.model import wheel
 from envgen.model.codes import InstallCode
 from envgen.model.findings import EnvgenError, Finding
+from envgen.model.records import frozen
 from envgen.model.text import command_line
 from envgen.project.folder import ENVIRONMENT, LOCK, Folder
 from envgen.project.header import Header
 
 
-@dataclass(frozen=True)
+@frozen()
 class Bundle:
     """The part of a bundle that serves one folder. A bundle may serve several."""
 

@@ -4,7 +4,6 @@ import re
 import shutil
 import sys
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
@@ -19,11 +18,12 @@ from envgen.install.wheel_cache import uv_settings
 from envgen.lock.lockfile import Locked
 from envgen.model.codes import InstallCode
 from envgen.model.findings import EnvgenError
+from envgen.model.records import frozen
 
 CHECKSUM = "SHA256SUMS"
 
 
-@dataclass(frozen=True)
+@frozen()
 class _Source:
     repository: str
     commit: str

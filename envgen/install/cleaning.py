@@ -5,7 +5,6 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 from envgen.host.cache import cache_folder
@@ -19,6 +18,7 @@ from envgen.install.suitability import whole_header
 from envgen.install.user_files import move_over, packages_added_by_hand, user_files_in
 from envgen.model.codes import InstallCode
 from envgen.model.findings import EnvgenError, Finding
+from envgen.model.records import frozen
 from envgen.model.text import first_of
 from envgen.project.folder import Folder
 
@@ -36,7 +36,7 @@ _CACHE_ENTRIES = {
 _CACHE_FOLDERS = r"repodata|releases-\d+"
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Candidate:
     """An environment that envgen installed."""
 

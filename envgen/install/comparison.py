@@ -1,7 +1,7 @@
 """How a prefix differs from what it should hold. This reads, and changes nothing."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -11,6 +11,7 @@ from envgen.install.inventory import CondaPackage, Inventory, Package, PipPackag
 from envgen.install.state import Installed, Unfinished, read_installed, read_unfinished, stored_variables
 from envgen.install.wanted import Wanted
 from envgen.lock.lockfile import Locked
+from envgen.model.records import frozen
 
 # Unrelated packages share a stray tests/__init__.py. One that shares this many files has taken another's place.
 OVERWRITTEN_FILES = 10
@@ -19,7 +20,7 @@ _BUILD_AGAIN = "its CUDA sources, PyTorch, the compiler or the card has changed"
 Kind = Literal["missing", "changed", "damaged", "unwanted", "overwrites"]
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Difference:
     kind: Kind
     manager: str  # conda, pip, editable or variable.
@@ -45,7 +46,7 @@ class Difference:
         return f"{line}: {self.why}" if self.why else line
 
 
-@dataclass(frozen=True)
+@frozen()
 class Comparison:
     prefix: Path
     inventory: Inventory

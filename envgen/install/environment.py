@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from envgen.facts.matrix import Matrix
@@ -20,11 +20,12 @@ from envgen.lock.secrets import keeping_secret
 from envgen.model import wheel
 from envgen.model.codes import InstallCode
 from envgen.model.findings import EnvgenError, Finding
+from envgen.model.records import frozen
 from envgen.model.text import first_of
 from envgen.project.folder import Folder
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Environment:
     prefix: Path
     wanted: Wanted

@@ -4,12 +4,12 @@ import hashlib
 import re
 import zipfile
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from envgen.install.inventory import pip_name
 from envgen.lock.lockfile import Locked
 from envgen.model.packages import BUILDER
+from envgen.model.records import frozen
 from envgen.model.seal import digest
 from envgen.project.folder import Folder
 from envgen.project.header import Header
@@ -20,7 +20,7 @@ _DECIDING = re.compile(r"(py|lib)?torch|numpy|cuda-nvcc.*|cuda-cudart-dev.*|gxx_
 _BUILD_FILES = ("setup.py", "setup.cfg", "pyproject.toml", "CMakeLists.txt", "Makefile")
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Extension:
     """Either a directory of the project, or a source archive or a checkout of the lock."""
 

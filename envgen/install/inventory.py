@@ -9,7 +9,6 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,9 +16,10 @@ from urllib.parse import unquote
 
 from envgen.install.long_paths import files_below, long_path
 from envgen.install.state import read_json_object
+from envgen.model.records import frozen
 
 
-@dataclass(frozen=True)
+@frozen()
 class CondaPackage:
     name: str
     version: str
@@ -58,7 +58,7 @@ class CondaPackage:
         return hashes
 
 
-@dataclass(frozen=True)
+@frozen()
 class PipPackage:
     name: str
     version: str

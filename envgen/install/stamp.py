@@ -14,13 +14,14 @@ import platform
 import shutil
 import time
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 
 from envgen.host.cache import cache_folder
 from envgen.install.remembered import remembered_folders
 from envgen.install.state import is_import_due, read_installed, read_json_object, read_unfinished
 from envgen.install.sync_options import SyncOptions
+from envgen.model.records import frozen
 
 # These decide where a named environment is, and which cards a job has.
 _SETTINGS = (
@@ -33,7 +34,7 @@ _SETTINGS = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Stamp:
     """What the full comparison found."""
 

@@ -1,11 +1,12 @@
 """What envgen remembers inside an environment, in conda-meta/envgen, where conda and mamba do not look."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, field
 from pathlib import Path
 from typing import Any
 
 from envgen.host.writing import replace_files
+from envgen.model.records import frozen
 
 FORMAT = 1
 INSTALLED = "installed.json"
@@ -17,7 +18,7 @@ def state_folder(prefix: Path) -> Path:
     return prefix / "conda-meta" / "envgen"
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Installed:
     """What the last install or sync that ended put there. Anything else in the prefix is the user's."""
 
@@ -35,7 +36,7 @@ class Installed:
     directories: list[str] = field(default_factory=list)  # Those in which these packages have files.
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Unfinished:
     """Written before the first change to a prefix, and removed after the last."""
 

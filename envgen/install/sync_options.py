@@ -1,10 +1,11 @@
 """What `sync`, `run` or `kernel` was asked for, before anything slow has been worked out."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
+from envgen.model.records import frozen
 
-@dataclass(frozen=True, kw_only=True)
+
+@frozen(kw_only=True)
 class SyncOptions:
     root: Path  # The project.
     folder: Path | None = None

@@ -4,7 +4,6 @@ import filecmp
 import json
 import os
 from collections import defaultdict
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from envgen.host.signals import uninterrupted
@@ -14,6 +13,7 @@ from envgen.install.download import digest_of
 from envgen.install.inventory import Inventory, Package
 from envgen.model.codes import InstallCode
 from envgen.model.findings import Finding
+from envgen.model.records import frozen
 from envgen.model.text import first_of
 
 SET_ASIDE = "envgen-kept"  # The folder in the prefix for files that cannot stay where they were.
@@ -21,7 +21,7 @@ CODE_SUFFIXES = (".py", ".so", ".pyd", ".dll", ".dylib")
 NAMED_FILES = 5
 
 
-@dataclass(frozen=True)
+@frozen()
 class UserFiles:
     """What an environment holds that no install would bring back. Paths are relative to its prefix."""
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from envgen.install.extensions import Extension, extensions_of
@@ -11,6 +11,7 @@ from envgen.model import wheel
 from envgen.model.codes import InstallCode, ProjectCode
 from envgen.model.findings import EnvgenError
 from envgen.model.packages import Editable
+from envgen.model.records import frozen
 from envgen.model.text import command_line, did_you_mean
 from envgen.model.tried import PROJECT_DIRECTORY
 from envgen.project.folder import ENVIRONMENT, LOCK, Folder
@@ -19,7 +20,7 @@ from envgen.project.header import Header, StackRecord
 PACKAGE_FILES = ("pyproject.toml", "setup.cfg", "setup.py")
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Wanted:
     folder: Path
     header: Header

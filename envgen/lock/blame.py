@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
 
 from envgen.lock.errors import Conflict, Unserved
@@ -13,6 +13,7 @@ from envgen.lock.misspelt import no_such_package, nonexistent
 from envgen.model.codes import StackCode
 from envgen.model.findings import EnvgenError
 from envgen.model.packages import Extra
+from envgen.model.records import frozen
 from envgen.model.specs import parse_conda
 from envgen.model.text import command_line, listed
 from envgen.model.versions import requirement_name, short
@@ -143,7 +144,7 @@ def _is_absent(conflict: Conflict) -> bool:
     return bool(re.search(rf"{signs}|\bonly .* (is|are) available", " ".join(conflict.said.lower().split())))
 
 
-@dataclass(frozen=True)
+@frozen()
 class _Inquiry:
     """Solves parts of a job: some of the user's extras, and some of envgen's own packages, by pip's names."""
 

@@ -6,7 +6,6 @@ new as those allow: ceilings deep in a tree such as Qt's keep the solver busy fo
 """
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from envgen.lock.graph import python_among, supplied_by
 from envgen.lock.job import SETUPTOOLS, LockJob
 from envgen.lock.lockfile import Locked
 from envgen.lock.uv_solver import Uv
+from envgen.model.records import frozen
 from envgen.model.specs import parse_conda
 
 # A package that has no build of the day for this Python, or beside this stack, is sought so many days later.
@@ -26,7 +26,7 @@ _DELAYS = (180, 365, 730, 1460)
 Solve = Callable[[Sequence[str]], list[Locked]]  # The job's packages under further specs. Raises Conflict.
 
 
-@dataclass(frozen=True)
+@frozen()
 class _Ceiling:
     day: str
     spec: str  # Such as pandas<=1.0.4.

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import cached_property
 from html.parser import HTMLParser
 from urllib.parse import unquote, urlsplit
@@ -15,11 +14,12 @@ from envgen.lock.lockfile import Locked
 from envgen.model.codes import LockCode
 from envgen.model.credentials import without_login
 from envgen.model.findings import EnvgenError
+from envgen.model.records import frozen
 
 AT_ONCE = 8
 
 
-@dataclass(frozen=True)
+@frozen()
 class Page:
     """It is empty where the index lacks the package."""
 

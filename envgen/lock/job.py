@@ -1,7 +1,7 @@
 """What the locker is asked, and what it answers. It knows packages, and nothing of frameworks or folders."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from packaging.version import Version
 
@@ -9,12 +9,13 @@ from envgen.host.indexes import Indexes
 from envgen.lock.lockfile import Locked
 from envgen.model.packages import Extra, Limit
 from envgen.model.platform import Platform
+from envgen.model.records import frozen
 from envgen.model.specs import parse_pip
 
 SETUPTOOLS = "setuptools"
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Group:
     """Packages that are solved with the rest, and installed only on request."""
 
@@ -22,7 +23,7 @@ class Group:
     pip: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
+@frozen()
 class Alias:
     """Another name under which packages require a framework that is installed."""
 
@@ -30,7 +31,7 @@ class Alias:
     version: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Pins:
     """The versions that a solve keeps wherever they fit."""
 
@@ -42,16 +43,16 @@ class Pins:
     freed: Collection[str] = ()  # Names among `own` that move as far as they can, whatever else that moves.
 
 
-@dataclass(frozen=True, repr=False)
+@frozen()
 class Search:
     """Where uv looks for packages. These addresses hold their credentials. A page lists the files of one package."""
 
-    indexes: Indexes
-    first_pages: Sequence[str] = ()  # Used instead of the indexes.
-    more_pages: Sequence[str] = ()  # Used beside them.
+    indexes: Indexes = field(repr=False)
+    first_pages: Sequence[str] = field(default=(), repr=False)  # Used instead of the indexes.
+    more_pages: Sequence[str] = field(default=(), repr=False)  # Used beside them.
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class LockJob:
     """One environment to solve. Python packages go by pip's names, unless a field says otherwise."""
 
@@ -98,7 +99,7 @@ class LockJob:
         return [address for text in self.all_pip if (address := parse_pip(text).url)]
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Solution:
     packages: list[Locked]
     # Specs of conda's packages that pip would replace, were environment.yml installed without the lock.

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 from urllib.parse import unquote, urlsplit
+
+from envgen.model.records import frozen
 
 MAIN = "main"  # The category of what is always installed.
 # Fields for which conda-lock's entries have no place. They stand in its custom metadata as "FIELD of PACKAGE".
 NOTED_FIELDS = ("tools_as_of", "revision")
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Locked:
     """One package of a lock."""
 

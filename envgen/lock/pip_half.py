@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.version import Version
@@ -15,10 +15,11 @@ from envgen.lock.keeping import answer_that_moves_nothing
 from envgen.lock.lagging import caught_up
 from envgen.lock.lockfile import Locked
 from envgen.lock.uv_solver import Question, Uv
+from envgen.model.records import frozen
 from envgen.model.versions import requirement_name
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class PipHalf:
     packages: list[Locked]  # What pip must install.
     unbuilt: list[Locked]  # Source archives that could not be built here, and were taken at their word.

@@ -12,7 +12,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import IO, TypeVar
 
@@ -21,6 +21,7 @@ from rattler import Channel, SparseRepoData
 
 from envgen.host.network import CHUNK_BYTES, Network, Unreachable, unreachable
 from envgen.model.credentials import without_login
+from envgen.model.records import frozen
 
 T = TypeVar("T")
 
@@ -34,7 +35,7 @@ class Garbled(Unreachable):
         super().__init__("what it sent is cut off, or is not a list of packages; it may be a login page")
 
 
-@dataclass(frozen=True)
+@frozen()
 class _State:
     """Tells whether a file on a server is still the same."""
 
@@ -42,7 +43,7 @@ class _State:
     conditions: dict[str, str]  # The headers that ask the server to send it only if it has changed.
 
 
-@dataclass(frozen=True)
+@frozen()
 class _Copy:
     """An unpacked file in the cache."""
 

@@ -8,7 +8,7 @@ import threading
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -29,6 +29,7 @@ from envgen.lock.wheel_tags import tag_ranks, uv_platform
 from envgen.model.codes import LockCode
 from envgen.model.credentials import without_login
 from envgen.model.findings import EnvgenError
+from envgen.model.records import frozen
 from envgen.model.specs import parse_pip
 from envgen.model.versions import requirement_name
 from envgen.model.wheel import build_wheel
@@ -37,7 +38,7 @@ _BUNDLE = "envgen-request"
 _WRITING = threading.Lock()  # Several questions may be asked at once.
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Question:
     requirements: Sequence[str]
     constraints: Sequence[str] = ()
@@ -52,7 +53,7 @@ class Question:
     offline: bool = False  # From uv's cache alone.
 
 
-@dataclass(frozen=True)
+@frozen()
 class Answer:
     packages: list[Locked]
     remarks: str  # uv's warnings.

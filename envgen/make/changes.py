@@ -3,7 +3,7 @@
 import contextlib
 import difflib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from envgen.host.signals import uninterrupted
@@ -14,12 +14,13 @@ from envgen.make.plan import Plan, read_back
 from envgen.model import wheel
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import Finding
+from envgen.model.records import frozen
 from envgen.project.folder import ENVIRONMENT, LOCK, Folder
 from envgen.project.header import Header
 from envgen.project.merge import sides_of
 
 
-@dataclass(frozen=True)
+@frozen()
 class Outcome:
     """What becomes of one folder."""
 

@@ -18,6 +18,7 @@ from envgen.make.plan import Plan, plan_folder, read_back
 from envgen.model import seal
 from envgen.model.codes import LockCode, ProjectCode
 from envgen.model.findings import EnvgenError, Finding
+from envgen.model.records import frozen
 from envgen.model.text import did_you_mean
 from envgen.project.folder import LOCK, Folder, Output
 from envgen.project.known_failures import known_failures
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
     from envgen.make.locking import Lock
 
 
-@dataclass(frozen=True)
+@frozen()
 class Draft:
     """A folder as it is about to be."""
 

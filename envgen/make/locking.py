@@ -1,7 +1,7 @@
 """From a plan to the text of its lock."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from packaging.version import Version
 
@@ -27,6 +27,7 @@ from envgen.model.build import Build, Source
 from envgen.model.codes import LockCode, RequestCode, StackCode
 from envgen.model.findings import EnvgenError, Finding
 from envgen.model.packages import Extra
+from envgen.model.records import frozen
 from envgen.model.text import first_of, listed
 from envgen.model.versions import requirement_name
 from envgen.project.templating import render
@@ -34,7 +35,7 @@ from envgen.resolve.wishes import extras_of, pip_name_of
 from envgen.rules.constraints import limits_of
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Lock:
     """With `learned` it has no text: the folder must be planned again with those, and then locked."""
 

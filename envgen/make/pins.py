@@ -1,7 +1,7 @@
 """Which versions a new lock starts from: its folder's own, and those of the team's other machines."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.version import Version
@@ -13,6 +13,7 @@ from envgen.make.plan import Plan
 from envgen.model import seal, wheel
 from envgen.model.codes import LockCode
 from envgen.model.findings import Finding
+from envgen.model.records import frozen
 from envgen.model.text import first_of, listed
 from envgen.model.versions import requirement_name, version_or_none
 from envgen.project.folder import Folder
@@ -23,7 +24,7 @@ from envgen.resolve.wishes import extras_of, pip_name_of
 SHOWN_DIFFERENCES = 10
 
 
-@dataclass(frozen=True)
+@frozen()
 class Member:
     """One folder of a team, with the packages that it has or is about to get."""
 

@@ -5,7 +5,7 @@ import os
 import posixpath
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -19,6 +19,7 @@ from envgen.make.runtime_wheel import runtime_wheel
 from envgen.model import seal
 from envgen.model.findings import EnvgenError, Finding
 from envgen.model.packages import Extra, Lines
+from envgen.model.records import frozen
 from envgen.model.stack import Choice, Target
 from envgen.model.text import listed, stored_command_line
 from envgen.model.versions import Driver, short, sm_name
@@ -68,7 +69,7 @@ class Inference(Protocol):
         """The request under the bounds that the code's names set."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Order:
     """A request for one folder, and where it came from."""
 
@@ -104,7 +105,7 @@ class Order:
         return replace(self, resolver=Resolver(resolver.matrix, resolver.request, learned))
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Plan:
     order: Order
     name: str

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.version import Version
@@ -20,6 +20,7 @@ from envgen.model.build import Build, Source
 from envgen.model.codes import RequestCode
 from envgen.model.findings import EnvgenError
 from envgen.model.packages import Extra
+from envgen.model.records import frozen
 from envgen.model.specs import can_meet
 from envgen.model.versions import short
 from envgen.resolve.shortages import PYTHON
@@ -105,7 +106,7 @@ def _makers_wheel(plan: Plan, torch: Build, name: str, version: str) -> Extra | 
     return Extra("pip", f"{name} @ {file.url}", name, "", brought_by="its makers", reason=PREBUILT)
 
 
-@dataclass(frozen=True)
+@frozen()
 class _CondaBuild:
     spec: str
     python: Version

@@ -17,6 +17,7 @@ from envgen.make.plan import Order, Plan, plan_folder, with_recorded_request
 from envgen.make.team import order_for_folder
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError, Finding, findings_of
+from envgen.model.records import frozen
 from envgen.model.text import command_line
 from envgen.model.versions import requirement_name
 from envgen.project.addresses import written_outside
@@ -28,7 +29,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Settings:
     """The options of `make` that say how to work, and not what to make."""
 

@@ -11,7 +11,7 @@ A lock can teach five things, and each leads to another plan:
 
 import contextlib
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from envgen.infer.attempts import Attempts
 from envgen.lock.lockfile import Locked
@@ -23,6 +23,7 @@ from envgen.make.plan import Plan, plan_folder
 from envgen.model.codes import LockCode
 from envgen.model.findings import EnvgenError, Finding
 from envgen.model.packages import Extra
+from envgen.model.records import frozen
 from envgen.model.text import listed
 from envgen.releases.bounds import Bound
 from envgen.resolve.request import Request
@@ -30,7 +31,7 @@ from envgen.resolve.request import Request
 MOST_BOUNDS = 20  # Each may cost a lock.
 
 
-@dataclass(frozen=True)
+@frozen()
 class Candidate:
     plan: Plan
     lock: Lock

@@ -1,12 +1,13 @@
 """A build: one release of one framework, in one variant."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from fnmatch import fnmatchcase
 
 from packaging.version import Version
 
+from envgen.model.records import frozen, table
 from envgen.model.versions import requirement_name, runs_on, specifier_of, without_patch
 
 
@@ -26,7 +27,7 @@ class Supplier(StrEnum):
     ITSELF = "itself"
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class GpuCode:
     """What a build holds for NVIDIA cards, and the CUDA that it was made with."""
 
@@ -50,7 +51,7 @@ class GpuCode:
         return any(code <= capability for code in self.ptx)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+@table
 class Build:
     """The matrix makes each build once, so builds compare by identity. matrix.toml explains the fields."""
 

@@ -1,16 +1,17 @@
 """What every command reports, and the one exception that carries it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
 from envgen.model.codes import Code, ProjectCode
 from envgen.model.packages import Extra
+from envgen.model.records import frozen
 
 Severity = Literal["error", "warning", "note"]
 
 
-@dataclass(frozen=True)
+@frozen()
 class Evidence:
     """The line of a user's file or log that a finding rests on."""
 
@@ -19,7 +20,7 @@ class Evidence:
     text: str
 
 
-@dataclass(frozen=True)
+@frozen()
 class Finding:
     """One thing that envgen has to say: what kind it is, how bad, its cause in a sentence, and the way out."""
 

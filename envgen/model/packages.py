@@ -1,15 +1,15 @@
 """Packages beside the stack: what the user adds, and the limits that the stack sets."""
 
 import re
-from dataclasses import dataclass
 
+from envgen.model.records import frozen
 from envgen.model.text import command_line
 
 # The module that compiles CUDA extensions inside an environment. The runtime wheel has it where it is needed.
 BUILDER = "_envgen_runtime_build"
 
 
-@dataclass(frozen=True)
+@frozen()
 class Extra:
     """One --conda or --pip, or a package that one of those brings along."""
 
@@ -30,7 +30,7 @@ class Extra:
         return command_line(f"--{self.manager}", self.text)
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Editable:
     """A package of the project's own, which is installed from its directory, and what its files say that it needs."""
 
@@ -53,7 +53,7 @@ class Editable:
         return command_line("--editable-no-deps" if self.no_deps else "--editable", self.path)
 
 
-@dataclass(frozen=True)
+@frozen()
 class Limit:
     """The versions of a package that a stack can live with."""
 
@@ -65,7 +65,7 @@ class Limit:
         return any(clause.startswith(("<", "==", "~=")) for clause in self.specifier.split(","))
 
 
-@dataclass(frozen=True)
+@frozen()
 class Line:
     """A line of environment.yml: a spec or a requirement, and why it is there."""
 
@@ -78,7 +78,7 @@ class Line:
         return bool(re.fullmatch(r"[\w.-]+(,?([<>]=?|[=~!]=)[\w.*+]+)*", self.text))
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Lines:
     conda: tuple[Line, ...]
     pip: tuple[Line, ...]

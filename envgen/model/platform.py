@@ -4,7 +4,8 @@ from dataclasses import field
 
 from packaging.version import Version
 
-from envgen.model.tables import KEY, table
+from envgen.model.records import table
+from envgen.model.tables import KEY
 
 
 @table

@@ -1,7 +1,6 @@
 """Parses conda specs and pip requirements. Its libraries are slow to import, so import it only where there are some."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
 
 from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
@@ -10,9 +9,10 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
 from envgen.model.platform import Platform
+from envgen.model.records import frozen
 
 
-@dataclass(frozen=True)
+@frozen()
 class CondaSpec:
     name: str
     version: str  # In conda's syntax; empty for any.

@@ -1,17 +1,18 @@
 """The machine and the software that the rules compare. Whatever is unknown is None or empty."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from packaging.version import Version
 
 from envgen.model.build import Build, GpuCode, Source, Supplier
 from envgen.model.platform import Platform
+from envgen.model.records import frozen
 from envgen.model.text import listed
 from envgen.model.versions import Driver
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Target:
     """A machine: a platform, and either NVIDIA cards with a driver, or no card."""
 
@@ -28,7 +29,7 @@ class Target:
         return self.platform.name if self.platform else None
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Stack:
     """A Python, one build for each framework, and at most one CUDA.
 
@@ -72,7 +73,7 @@ class Stack:
         return Supplier.CONDA if suppliers else None
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Choice(Stack):
     """A whole stack, as the resolver returns it. It allows JIT only where it needs it."""
 

@@ -4,7 +4,7 @@ import dataclasses
 import datetime
 import functools
 import types
-from typing import Any, TypeVar, cast, dataclass_transform, get_args, get_origin
+from typing import Any, TypeVar, cast, get_args, get_origin
 
 from packaging.version import Version
 
@@ -13,13 +13,6 @@ from envgen.model.text import did_you_mean
 T = TypeVar("T")
 KEY = {"from_key": True}  # Field metadata: the value is the table's own key.
 REST = {"other_keys": True}  # Field metadata: a dict of the keys that no other field takes.
-
-
-@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(dataclasses.field,))
-def table(kind: type[T]) -> type[T]:
-    """A dataclass with no more than its constructor: every generated method, and docstring, slows each start."""
-    kind.__doc__ = kind.__doc__ or kind.__name__
-    return dataclasses.dataclass(kw_only=True, eq=False, repr=False)(kind)
 
 
 class TableError(ValueError):

@@ -1,12 +1,12 @@
 """What `envgen try` has learned about a project. The generated folder records it."""
 
-from dataclasses import dataclass
+from envgen.model.records import frozen
 
 # In the value of a variable, this stands for the project's directory, which differs in every clone.
 PROJECT_DIRECTORY = "${ENVGEN_PROJECT}"
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Fix:
     """A constraint that a failed run has shown to be needed. All of its parts apply together."""
 
@@ -28,7 +28,7 @@ class Fix:
         return ", ".join(parts)
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Tried:
     files: tuple[str, ...] = ()  # Where the commands start, as paths inside the project. Empty for the whole project.
     fixes: tuple[Fix, ...] = ()

@@ -4,14 +4,15 @@ import base64
 import hashlib
 import io
 import zipfile
-from dataclasses import dataclass
+
+from envgen.model.records import frozen
 
 # The wheel that each generated folder holds.
 DISTRIBUTION = "envgen-runtime"
 PATTERN = "envgen_runtime-*+*-py3-none-any.whl"
 
 
-@dataclass(frozen=True)
+@frozen()
 class Wheel:
     file: str
     data: bytes

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -11,6 +11,7 @@ from typing import Literal
 from envgen.host.reading import read_text
 from envgen.lock.lockfile import Locked, load_yaml, packages_of
 from envgen.model import seal
+from envgen.model.records import frozen
 from envgen.project.header import FORMAT, Header, Origin, header_of
 from envgen.project.merge import is_conflicted, sides_of
 from envgen.project.naming import environment_name
@@ -20,7 +21,7 @@ LOCK = "conda-lock.yml"
 _CONFLICTED = "holds the conflicts of a merge"
 
 
-@dataclass(frozen=True)
+@frozen()
 class Drift:
     file: str
     kind: Literal["missing", "stale", "edited"]

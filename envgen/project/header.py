@@ -1,7 +1,7 @@
 """What an environment.yml says of itself, so that its folder can be checked, installed and remade alone."""
 
 import re
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,9 +10,10 @@ from packaging.version import Version
 from envgen.facts.builds import MAIN
 from envgen.facts.matrix import Matrix
 from envgen.model.packages import Editable, Extra
+from envgen.model.records import frozen, table
 from envgen.model.seal import records_of
 from envgen.model.stack import Choice, Stack
-from envgen.model.tables import TableError, convert, table
+from envgen.model.tables import TableError, convert
 from envgen.model.text import listed
 from envgen.model.tried import Tried
 from envgen.project.naming import is_project_name
@@ -78,13 +79,13 @@ class StackRecord:
         }
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class WheelRecord:
     file: str
     sha256: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class ToolchainRecord:
     """For a folder that compiles CUDA code."""
 

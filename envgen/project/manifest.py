@@ -13,8 +13,9 @@ from envgen.frameworks import FRAMEWORKS
 from envgen.host.reading import NOT_UTF_8, UNREADABLE, read_pasted, refuse_conflict_markers
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError
+from envgen.model.records import table
 from envgen.model.seal import digest
-from envgen.model.tables import REST, TableError, convert, table
+from envgen.model.tables import REST, TableError, convert
 from envgen.resolve.fleet import folder_key
 from envgen.resolve.request import KEYS, Group, Request, values_of
 from envgen.resolve.values import NO_DATE, check_group_name, check_variable, clean_value, platform_problem

@@ -2,12 +2,13 @@
 
 import posixpath
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from packaging.utils import canonicalize_name
 
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError
+from envgen.model.records import frozen
 from envgen.model.specs import can_meet, parse_conda, parse_pip
 from envgen.model.text import command_line, did_you_mean
 from envgen.model.versions import requirement_name
@@ -18,7 +19,7 @@ from envgen.resolve.values import directory_and_extras
 KINDS = ("conda", "pip", "editable")
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Place:
     """One list of the manifest."""
 

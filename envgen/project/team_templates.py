@@ -2,12 +2,13 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from envgen.host.reading import NOT_UTF_8, UNREADABLE, read_text, refuse_conflict_markers
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError, Finding
+from envgen.model.records import frozen
 from envgen.model.seal import digest
 
 SUFFIX = ".j2"
@@ -17,7 +18,7 @@ _ENVGENS_OWN = re.compile(r"conda-lock\.yml|environment\.yml|.*\.whl", re.IGNORE
 EXTENDABLE = "environment.yml"
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Templates:
     directory: Path = Path()
     sources: dict[str, str] = field(default_factory=dict)  # By their paths in the directory, with forward slashes.

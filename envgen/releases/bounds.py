@@ -4,12 +4,12 @@ import re
 import sys
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
 from datetime import timedelta
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import Version
 
+from envgen.model.records import frozen
 from envgen.model.versions import minor, requirement_name
 from envgen.releases.lookup import Answer, Lookup, Release, in_parallel
 
@@ -21,7 +21,7 @@ UNMAINTAINED = timedelta(days=365)
 _RELEASES_TRIED = 8
 
 
-@dataclass(frozen=True)
+@frozen()
 class Use:
     """A name that a project's code uses."""
 
@@ -30,7 +30,7 @@ class Use:
     package: str = ""  # That provides it. By default, the one that is named like its top module.
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Bound:
     package: str
     specifier: str

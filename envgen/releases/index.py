@@ -9,7 +9,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import date
 from functools import cached_property
 from html.parser import HTMLParser
@@ -24,6 +24,7 @@ from envgen.host.cache import cache_folder
 from envgen.host.indexes import server_of, users_indexes
 from envgen.host.network import SILENT_SECONDS, Network, Unreachable
 from envgen.model.credentials import tokens_in_path
+from envgen.model.records import frozen
 from envgen.model.versions import requirement_name, version_or_none
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ class NotFetched(Exception):
     """Something could not be had now, and may be had another time. The text says why, and holds no address."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Release:
     package: str
     version: Version

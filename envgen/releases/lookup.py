@@ -10,7 +10,6 @@ import contextlib
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import TypeVar
 
@@ -18,6 +17,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envgen.host.network import SILENT_SECONDS
+from envgen.model.records import frozen
 from envgen.model.versions import minor, requirement_name, short
 from envgen.releases.archive import Unreadable
 from envgen.releases.contents import Answer as Answer
@@ -33,7 +33,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-@dataclass(frozen=True)
+@frozen()
 class Span:
     """A run of releases that have a name. The limits are None where it reaches the oldest or the newest release."""
 
@@ -47,7 +47,7 @@ class Span:
         return ",".join(filter(None, clauses))
 
 
-@dataclass(frozen=True)
+@frozen()
 class Versions:
     """The releases that have a name, oldest first. Those of which that cannot be told count as having it."""
 

@@ -1,13 +1,14 @@
 """The packages that an environment asks conda and pip for, each with its reason."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from envgen.facts.companions import accepted_specifiers, companion_requirements, is_companion
 from envgen.facts.constraints import Constraint
 from envgen.frameworks import FRAMEWORKS
 from envgen.model.build import Build, Source
 from envgen.model.packages import Extra, Limit, Line, Lines
+from envgen.model.records import frozen
 from envgen.model.stack import Choice
 from envgen.model.versions import requirement_name, short, specifier_of
 from envgen.resolve.cuda_packages import cuda_packages
@@ -22,7 +23,7 @@ from envgen.rules.constraints import broken_constraints, caps_in_force, limits_o
 __all__ = ["Contents", "Lines", "contents_of"]
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Contents(Lines):
     """`conda` and `pip` are the lines of environment.yml."""
 

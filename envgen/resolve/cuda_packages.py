@@ -1,6 +1,6 @@
 """The packages that give an environment its CUDA, from conda or from NVIDIA's wheels."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from packaging.version import Version
 
@@ -8,11 +8,12 @@ from envgen.facts.matrix import Matrix
 from envgen.frameworks import FRAMEWORKS
 from envgen.model.build import Source, Supplier
 from envgen.model.packages import Line
+from envgen.model.records import frozen
 from envgen.model.stack import Choice
 from envgen.model.versions import requirement_name, short
 
 
-@dataclass(frozen=True)
+@frozen()
 class CudaPackages:
     pins: list[str] = field(default_factory=list)  # conda's toolkit and cuDNN.
     conda: list[Line] = field(default_factory=list)

@@ -1,26 +1,27 @@
 """From machines to requests: one for each architecture and platform, on the same releases where that can be."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from packaging.version import Version
 
 from envgen.facts.cards import NO_CARD, capabilities_of, is_no_card
 from envgen.facts.matrix import Matrix
 from envgen.model.build import Build
+from envgen.model.records import frozen
 from envgen.model.stack import Choice
 from envgen.model.versions import Driver, minor, short
 from envgen.resolve.request import LATEST, Request
 from envgen.resolve.resolver import Resolver
 
 
-@dataclass(frozen=True)
+@frozen()
 class Fleet:
     resolvers: list[Resolver]
     is_mixed: bool = False  # No one release suits all the cards.
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Hold:
     """Machines for which a team's release is the last, while the others could move on."""
 

@@ -1,7 +1,7 @@
 """What the user asks for: the options of `envgen make`, in one spelling."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import field, fields, replace
 from typing import Any
 
 from packaging.version import Version
@@ -10,6 +10,7 @@ from envgen.facts.cards import capabilities_of, is_no_card
 from envgen.facts.matrix import Matrix
 from envgen.frameworks import FRAMEWORKS, SWITCHES
 from envgen.model.packages import Editable
+from envgen.model.records import frozen
 from envgen.model.stack import Target
 from envgen.model.tables import TableError, convert
 from envgen.model.text import command_line, did_you_mean, stored_command_line
@@ -23,7 +24,7 @@ _SINGULAR_FLAGS = {"gpus": "--gpu", "channels": "--channel", "indexes": "--index
 Value = str | bool | tuple[str, ...] | dict[str, Any]
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Group:
     """Packages that are solved with the rest, and installed only on request."""
 
@@ -36,7 +37,7 @@ class Group:
 TABLES: dict[str, Any] = {"groups": dict[str, Group], "variables": dict[str, str]}
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Request:
     """Outside this class, each framework and each switch is a key like any other: see `given` and `having`."""
 

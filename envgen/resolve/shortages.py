@@ -4,17 +4,17 @@ A folder records each shortage among its learned requirements, as a spec that no
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from packaging.version import Version
 
 from envgen.model.build import Build, Source
 from envgen.model.packages import Extra
+from envgen.model.records import frozen
 
 PYTHON = "python"
 
 
-@dataclass(frozen=True)
+@frozen()
 class Shortages:
     specs: tuple[Extra, ...] = ()
 

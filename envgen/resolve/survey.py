@@ -1,18 +1,18 @@
 """Every build of a framework against one machine: the stack that it would get, or why it gets none."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from envgen.model.build import Build
 from envgen.model.codes import StackCode
 from envgen.model.findings import Finding
+from envgen.model.records import frozen
 from envgen.model.stack import Choice
 from envgen.resolve.causes import unknown_pins
 from envgen.resolve.resolver import Resolver
 from envgen.resolve.wishes import Wish
 
 
-@dataclass(frozen=True)
+@frozen()
 class Verdict:
     build: Build
     choice: Choice | None

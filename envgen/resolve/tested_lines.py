@@ -7,7 +7,6 @@ learned requirements, so that environment.yml can be written again with no netwo
 
 from collections.abc import Collection, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
 
 from packaging.version import Version
 
@@ -15,6 +14,7 @@ from envgen.facts.matrix import Matrix
 from envgen.facts.tested import next_series, proven_dependencies
 from envgen.model.build import Build, Source
 from envgen.model.packages import Extra, Line, Lines
+from envgen.model.records import frozen
 from envgen.model.stack import Choice
 from envgen.model.versions import requirement_name, specifier_of, version_or_none, without_patch
 from envgen.rules.constraints import needs_of
@@ -23,7 +23,7 @@ REASON = "later versions are not tested"
 FOR_A_LIMIT = "a limit of environment.yml"  # Stands in `brought_by` of those requirements. Generated folders store it.
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Fragile:
     """A dependency that environment.yml keeps below a version."""
 

@@ -1,7 +1,6 @@
 """Whether an environment must compile CUDA code, and with what."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -10,6 +9,7 @@ from envgen.facts.extensions import extension_facts
 from envgen.facts.matrix import Matrix
 from envgen.model.build import Build, Supplier
 from envgen.model.packages import Extra, Line
+from envgen.model.records import frozen
 from envgen.model.stack import Choice, Target
 from envgen.model.versions import minor, newest_minor, runs_on, shown
 from envgen.resolve.request import Request
@@ -20,7 +20,7 @@ FROM_SOURCE = "compiled on install"
 PREBUILT = "prebuilt for this stack"
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Toolchain:
     cuda: Version
     is_locked: bool  # Otherwise nvcc must be on the machine.

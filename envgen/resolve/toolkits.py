@@ -1,7 +1,7 @@
 """The CUDA and cuDNN that a set of builds could run on, best first."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from packaging.version import Version
@@ -11,6 +11,7 @@ from envgen.facts.schema import Cudnn, Toolkit
 from envgen.model.build import Build, GpuCode, Supplier
 from envgen.model.codes import StackCode
 from envgen.model.findings import Finding
+from envgen.model.records import frozen
 from envgen.model.stack import Choice, Target
 from envgen.model.text import listed
 from envgen.model.versions import minor, starts_with
@@ -19,7 +20,7 @@ from envgen.resolve.request import Request
 _Package = TypeVar("_Package", Toolkit, Cudnn)
 
 
-@dataclass(frozen=True)
+@frozen()
 class Attempt:
     """A whole stack to put to the rules. With an `obstacle` it cannot be installed, even where they pass."""
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 
 from packaging.version import Version
@@ -10,11 +10,12 @@ from packaging.version import Version
 from envgen.facts.matrix import Matrix
 from envgen.frameworks import FRAMEWORKS, SWITCHES
 from envgen.model.packages import Extra
+from envgen.model.records import frozen
 from envgen.model.versions import requirement_name
 from envgen.resolve.request import Request
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Wish:
     """One framework that the environment must have."""
 

@@ -6,7 +6,7 @@ The parser of specifiers is slow to import, so it is imported only where a stack
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
@@ -17,6 +17,7 @@ from envgen.model.build import Build, Supplier
 from envgen.model.codes import Code, StackCode, code_named
 from envgen.model.findings import Finding, Severity
 from envgen.model.packages import Limit
+from envgen.model.records import frozen
 from envgen.model.stack import Stack, Target
 from envgen.model.versions import requirement_name, short, specifier_of
 
@@ -150,7 +151,7 @@ def _of_build(build: Build, requirement: str, reason: str, code: str, **flags: A
 # Which are broken.
 
 
-@dataclass(frozen=True)
+@frozen()
 class Broken:
     constraint: Constraint
     finding: Finding

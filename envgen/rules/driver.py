@@ -1,18 +1,18 @@
 """Rules on the NVIDIA driver, which must be new enough for the card and for the CUDA."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from envgen.facts.matrix import Matrix
 from envgen.model.codes import StackCode
 from envgen.model.findings import Finding
+from envgen.model.records import frozen
 from envgen.model.stack import Stack, Target
 from envgen.model.text import listed
 from envgen.model.versions import Driver, shown
 from envgen.rules.card import needs_jit
 
 
-@dataclass(frozen=True)
+@frozen()
 class DriverNeed:
     who: str
     driver: Driver

@@ -1,20 +1,20 @@
 """Upper limits that code which uses gym needs. Only running it would show them, so no lookup can."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from packaging.requirements import Requirement
 
 from envgen.facts.matrix import Matrix
 from envgen.model.codes import SourceCode
 from envgen.model.findings import Evidence, Finding
+from envgen.model.records import frozen
 from envgen.model.specs import can_meet, parse_pip
 from envgen.sources.code import Code
 from envgen.sources.known import known_packages, prefixes
 from envgen.sources.listing import Entry, Listing, joint_specifier
 
 
-@dataclass(frozen=True)
+@frozen()
 class Bound:
     requirement: Requirement
     cause: str  # It follows "for".

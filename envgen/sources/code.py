@@ -7,6 +7,7 @@ from envgen.facts.matrix import Matrix
 from envgen.host.reading import read_text
 from envgen.model.codes import SourceCode
 from envgen.model.findings import EnvgenError, Evidence, Finding
+from envgen.model.records import frozen
 from envgen.model.versions import requirement_name
 from envgen.sources.document import Document, quoted, refuse_too_many_items
 from envgen.sources.known import known_packages, prefixes, standard_library
@@ -20,7 +21,7 @@ MAX_NOTEBOOK_BYTES = 32 * 2**20  # Their outputs hold pictures.
 MAX_PLACES = 10  # That are kept for each name.
 
 
-@dataclass(frozen=True)
+@frozen()
 class Use:
     """A name of another package, with aliases spelled out: `tf.Session` is `tensorflow.Session`."""
 

@@ -4,12 +4,13 @@ import contextlib
 import re
 import tomllib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 
 from envgen.facts.matrix import Matrix
 from envgen.host.reading import read_text
 from envgen.model.findings import EnvgenError, Evidence
+from envgen.model.records import frozen
 from envgen.model.versions import requirement_name
 from envgen.runtime.build_checkout import files_in
 from envgen.sources.code import Code
@@ -34,7 +35,7 @@ _LOAD_BY_PATH = re.compile(r"\bload_library\s*\(")
 _PROVIDED = ("torch", "setuptools", "wheel", "ninja", "pip", "numpy", "oldest-supported-numpy")
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Extension:
     """A directory whose setup.py compiles CUDA code."""
 
@@ -45,7 +46,7 @@ class Extension:
     evidence: Evidence
 
 
-@dataclass(frozen=True)
+@frozen()
 class CudaCode:
     """What a project has of it."""
 

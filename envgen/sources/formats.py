@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
+from envgen.model.records import frozen
 from envgen.sources.document import Document
 from envgen.sources.listing import Strength
 from envgen.sources.readers.conda_yaml import read_yaml
@@ -16,7 +16,7 @@ from envgen.sources.readers.setup_files import read_setup_cfg, read_setup_py
 from envgen.sources.readers.shell import read_dockerfile, read_script
 
 
-@dataclass(frozen=True)
+@frozen()
 class Format:
     name: str
     file_name: str  # A pattern, matched without regard to case.

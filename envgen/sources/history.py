@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 from envgen.host.git import run_git
+from envgen.model.records import frozen
 from envgen.sources.tree import NOT_FOR_RUNNING, VENDORED
 
 MOST_COMMITS = 200
@@ -18,14 +18,14 @@ FEW_COMMITS = 5
 _CODE = ["*.py", "*.ipynb", *(f":(exclude,glob)**/{name}/**" for name in (*VENDORED, *NOT_FOR_RUNNING))]
 
 
-@dataclass(frozen=True)
+@frozen()
 class Commit:
     name: str
     day: date
     has_parent: bool
 
 
-@dataclass(frozen=True)
+@frozen()
 class History:
     last_change: Commit
     later_touches: int = 0  # Small changes long after, which do not count.

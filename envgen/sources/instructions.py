@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from envgen.model.findings import Evidence
+from envgen.model.records import frozen
 from envgen.sources.document import logical_lines, quoted
 from envgen.sources.entry_points import text_or_nothing
 from envgen.sources.formats import README, format_by_name
@@ -29,7 +30,7 @@ _SUPPLY = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@frozen()
 class Assignment:
     """One NAME=VALUE of a shell, as it is written."""
 

@@ -3,7 +3,7 @@
 import re
 import sys
 import tomllib
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -11,11 +11,12 @@ import stdlib_list
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from envgen.model.records import frozen
 from envgen.model.specs import can_meet, parse_pip
 from envgen.model.versions import minor, requirement_name, short
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class StandIn:
     """A module of a framework that runs the code of its earlier major. packages.toml explains each key."""
 
@@ -36,7 +37,7 @@ class StandIn:
         return self.is_rebuilt(name) and find(name) is None
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Simulator:
     """What gym needs for some of its simulations. packages.toml explains each key."""
 
@@ -45,7 +46,7 @@ class Simulator:
     by_hand: str = ""
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Gym:
     """How code asks gym for a simulation, and what that takes."""
 
@@ -54,7 +55,7 @@ class Gym:
     simulators: list[Simulator]
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Words:
     """What names mean in lists, READMEs, images and notebooks."""
 
@@ -68,7 +69,7 @@ class Words:
     magics: dict[str, str]
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Wheels:
     """For which Pythons some compiled libraries have wheels, so that a Python can be chosen with no network."""
 
@@ -82,7 +83,7 @@ class Wheels:
         return self.first[package][older[-1]] if older and package in self.first else None
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class KnownPackages:
     """packages.toml explains each key."""
 

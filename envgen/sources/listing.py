@@ -11,6 +11,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envgen.model.findings import Evidence, Finding
+from envgen.model.records import frozen
 from envgen.model.versions import matches, version_or_none
 
 # "installed" is a state that exists; the others are instructions to conda or pip.
@@ -34,7 +35,7 @@ class Strength(IntEnum):
     SYNTAX = 7
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Entry:
     """One package, as one line names it."""
 
@@ -83,7 +84,7 @@ class Entry:
         return self.specifier.contains(version, prereleases=True)
 
 
-@dataclass(frozen=True)
+@frozen()
 class Address:
     """A place that a source would have packages come from."""
 
@@ -94,7 +95,7 @@ class Address:
     is_only_source: bool = False  # Those packages may come from nowhere else.
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class DirectReference:
     """A package that the project takes from a path, a submodule or an address without a name.
 
@@ -110,7 +111,7 @@ class DirectReference:
     is_required: bool = True  # Otherwise it is needed only if the code imports it, or an entry has its location.
 
 
-@dataclass(frozen=True)
+@frozen()
 class LeftOut:
     """A line that was understood, and is not taken."""
 

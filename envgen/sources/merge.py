@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from envgen.facts.matrix import Matrix
 from envgen.model.codes import SourceCode
 from envgen.model.findings import Finding, Severity
+from envgen.model.records import frozen
 from envgen.model.specs import can_meet
 from envgen.model.versions import matches
 from envgen.sources.known import is_named_after, known_packages
@@ -18,7 +19,7 @@ FREEZE_SIGNS = 4
 _BUILD_SUFFIX = re.compile(r"-(full|lite|headless|binary|nightly|cpu|gpu|cu\d+|cuda\d+x?)$")
 
 
-@dataclass(frozen=True)
+@frozen()
 class ListFile:
     """One file, and how much its word counts."""
 

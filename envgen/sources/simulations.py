@@ -3,8 +3,9 @@
 import ast
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from envgen.model.records import frozen
 from envgen.sources.python_code import parse_python
 
 _NAME = re.compile(r"(\w+/)?[A-Za-z][\w-]*-v\d+")
@@ -13,7 +14,7 @@ _UNPACKED_STEP = re.compile(r"(?P<targets>[\w.\s,]+)=\s*[\w.]*env\w*\.step\(", r
 _LONGEST_LINE = 500
 
 
-@dataclass(frozen=True)
+@frozen()
 class Simulations:
     """Strings that have the form of such a name. Only gym can tell which of them it knows."""
 

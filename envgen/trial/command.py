@@ -10,13 +10,13 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, TextIO
 
 from envgen.host.process import Child, kill_descendants
 from envgen.host.signals import handled_by
 from envgen.install.activation import through_cmd
+from envgen.model.records import frozen
 from envgen.trial.gpu_use import GpuUse, gpu_use_in, watching
 
 KEPT_BYTES = 2**20
@@ -26,7 +26,7 @@ QUIET_SECONDS = 1
 SIGNALS_BEFORE_KILLING = 3
 
 
-@dataclass(frozen=True)
+@frozen()
 class Result:
     status: int  # Negative for the signal that ended it.
     output: str

@@ -4,7 +4,7 @@ import os
 import re
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.version import Version
@@ -17,6 +17,7 @@ from envgen.infer.variables import SEARCH_PATH, in_every_clone
 from envgen.lock.lockfile import Locked
 from envgen.model.codes import TrialCode
 from envgen.model.findings import EnvgenError, Finding
+from envgen.model.records import frozen
 from envgen.model.specs import can_meet
 from envgen.model.tried import Fix
 from envgen.model.versions import requirement_name, specifier_of, version_or_none
@@ -36,7 +37,7 @@ _NAMINGS = ("{}", "python-{}", "py{}", "{}-python", "{}-py", "{}-pytorch", "pyto
 _FAILED_BUILD = re.compile(r"^(.+) could not be built\.$", re.MULTILINE)  # envgen's own words. uv's change.
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Cures:
     matrix: Matrix
     source: Source

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +9,12 @@ from envgen import runtime
 from envgen.install.state import read_json_object
 from envgen.model.codes import TrialCode
 from envgen.model.findings import Finding
+from envgen.model.records import frozen
 
 WATCHER = Path(runtime.__file__).with_name("watch")
 
 
-@dataclass(frozen=True)
+@frozen()
 class GpuUse:
     was_used: bool | None  # None where no Python could tell.
     sees_a_card: bool = False  # A framework could have used one.

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -12,12 +11,13 @@ from envgen.install.running import foreign_python, program_for
 from envgen.install.state import stored_variables
 from envgen.model.codes import InstallCode
 from envgen.model.findings import EnvgenError, Finding
+from envgen.model.records import frozen
 from envgen.trial.command import Command, Result
 
 _FRAME = re.compile(r'^(?:\[\w+\]:)? *File "([^"]{1,500})", line (\d{1,9})', re.MULTILINE)
 
 
-@dataclass(frozen=True)
+@frozen()
 class Run:
     folder: Path
     prefix: Path
@@ -47,7 +47,7 @@ class Run:
         return False
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Runner:
     command: Command
     sync: Callable[[Path | None], tuple[Path, Path]]  # Takes a folder, or else chooses one. Gives it and its prefix.

@@ -1,7 +1,7 @@
 """Checks one path: a file, a directory of code, or what envgen has generated."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from envgen.diagnose.check.bounds import broken_bounds, missing_names, moving_checkouts
@@ -16,6 +16,7 @@ from envgen.host.indexes import indexes_in_settings, is_public, is_same_index, p
 from envgen.make.staleness import staleness
 from envgen.model.codes import CheckCode
 from envgen.model.findings import Finding, errors_in
+from envgen.model.records import frozen
 from envgen.model.text import command_line
 from envgen.project.folder import ENVIRONMENT, Folder, folders_in
 from envgen.project.manifest import FILE, load_project
@@ -31,7 +32,7 @@ from envgen.sources.source import names_used, read_source
 _ORDER = {"error": 0, "warning": 1, "note": 2}
 
 
-@dataclass(frozen=True)
+@frozen()
 class CheckedPath:
     platform: str
     findings: list[Finding]  # The root cause first.

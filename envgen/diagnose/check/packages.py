@@ -1,7 +1,7 @@
 """The versions that the other packages of a listing would get, where its lines say and where they leave them open."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from packaging.version import Version
 
@@ -11,6 +11,7 @@ from envgen.facts.constraints import Constraint
 from envgen.facts.matrix import Matrix
 from envgen.model.build import Build, Source
 from envgen.model.findings import Severity
+from envgen.model.records import frozen
 from envgen.model.specs import can_meet
 from envgen.model.stack import Stack
 from envgen.model.versions import matches
@@ -18,7 +19,7 @@ from envgen.rules.constraints import caps_of, rows_for
 from envgen.sources.listing import Entry, Listing, evidence_of, joint_specifier
 
 
-@dataclass(frozen=True)
+@frozen()
 class Packages:
     said: dict[str, Entry]
     specifiers: dict[str, str] = field(default_factory=dict)  # For a stack.

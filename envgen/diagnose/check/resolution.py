@@ -1,7 +1,7 @@
 """What conda and pip would make of a listing today, as stacks for the rules. Nothing here judges one."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from packaging.version import Version
 
@@ -10,13 +10,14 @@ from envgen.diagnose.check.packages import Packages, packages_beside, said_of_pa
 from envgen.diagnose.check.requested import RequestedFramework, first_named, packaging_of
 from envgen.facts.matrix import Matrix
 from envgen.model.build import Build, Source, Supplier
+from envgen.model.records import frozen
 from envgen.model.specs import can_meet
 from envgen.model.stack import Stack, Target
 from envgen.model.versions import cuda_in_name, minor, requirement_name, specifier_of, starts_with
 from envgen.sources.listing import Entry, Listing
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Resolution:
     frameworks: list[RequestedFramework]
     stacks: list[Stack]  # One for each CUDA and cuDNN that the listing allows, the newest first.

@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import StrEnum
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from envgen.diagnose.doctor.remedy import Fault, Remedy
 from envgen.facts.matrix import Matrix
 from envgen.model.codes import LogCode
 from envgen.model.findings import Finding
+from envgen.model.records import frozen
 from envgen.model.text import without_colours
 from envgen.model.versions import requirement_name
 from envgen.releases.lookup import Lookup
@@ -34,7 +35,7 @@ class Blame(StrEnum):
     UNKNOWN = "unknown"
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Cure:
     """One change to the environment. Its fields apply together."""
 
@@ -46,7 +47,7 @@ class Cure:
     switch: str = ""
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Explanation:
     blame: Blame
     finding: Finding  # Its fix is advice in words. It does not repeat the cures.

@@ -1,7 +1,7 @@
 """Reads why pip, uv, conda or Poetry installed nothing."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -14,6 +14,7 @@ from envgen.diagnose.doctor.remedy import ANY_ENVIRONMENT, NO_ENVIRONMENT, Fault
 from envgen.frameworks import evaluate
 from envgen.model.codes import Code, LogCode, StackCode
 from envgen.model.findings import Evidence, Finding
+from envgen.model.records import frozen
 from envgen.model.specs import can_meet
 from envgen.model.stack import Stack, Target
 from envgen.model.text import listed
@@ -195,7 +196,7 @@ def _framework_of(facts: LogFacts, name: str) -> str:
 # Conflicts: who asks for what, and which pin must give way.
 
 
-@dataclass(frozen=True)
+@frozen()
 class _Demand:
     """One demand on a package."""
 

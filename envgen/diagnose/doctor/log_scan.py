@@ -9,6 +9,7 @@ from typing import IO, Any
 import webencodings
 
 from envgen.model.findings import Evidence
+from envgen.model.records import frozen
 from envgen.model.text import without_colours
 
 CHUNK_BYTES = 2**17
@@ -21,7 +22,7 @@ ENDING = "ending"  # The name of the patterns that may mark a failure.
 _LITERAL = re.compile(r"(?:(?:[^\\\[\]().*+?{}|^$]|\\\W)(?![?*{]))+")
 
 
-@dataclass(frozen=True)
+@frozen()
 class Pattern:
     name: str
     source: str  # A regular expression that starts with literal text. Its groups are the value.
@@ -50,7 +51,7 @@ class Hit:
 Hits = dict[str, list[Hit]]  # By the patterns' name, in the log's order.
 
 
-@dataclass(frozen=True)
+@frozen()
 class Passage:
     """A stretch of a log."""
 

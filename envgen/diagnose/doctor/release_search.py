@@ -4,19 +4,19 @@ The index learns only the names of packages. A module that may be the user's own
 """
 
 import re
-from dataclasses import dataclass
 from pathlib import PureWindowsPath
 
 from packaging.version import Version
 
 from envgen.diagnose.doctor.failure import Failure, package_of
 from envgen.diagnose.doctor.log_facts import LogFacts
+from envgen.model.records import frozen
 from envgen.model.versions import requirement_name
 from envgen.releases.lookup import Answer, Span, Versions
 from envgen.sources.known import is_named_after, known_packages, standard_library
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Located:
     """The releases that have a missing name."""
 

@@ -1,6 +1,6 @@
 """A fault that a log shows, and what would fix it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -9,10 +9,11 @@ from envgen.diagnose.doctor.log_facts import LogFacts
 from envgen.diagnose.doctor.signatures import Package, Role
 from envgen.facts.companions import companion_names
 from envgen.model.findings import Finding
+from envgen.model.records import frozen
 from envgen.model.versions import requirement_name
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Remedy:
     """What the environment must have. With nothing set, any that suits the machine will do."""
 
@@ -39,7 +40,7 @@ ANY_ENVIRONMENT = Remedy()
 NO_ENVIRONMENT = Remedy(make=False)
 
 
-@dataclass(frozen=True)
+@frozen()
 class Fault:
     """A fault that may be the cause, the framework that it concerns, and what would fix it."""
 

@@ -3,7 +3,7 @@
 import functools
 import re
 import tomllib
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,8 @@ from packaging.version import Version
 
 from envgen import frameworks
 from envgen.diagnose.doctor.log_scan import ENDING, Pattern
-from envgen.model.tables import KEY, convert, table
+from envgen.model.records import frozen, table
+from envgen.model.tables import KEY, convert
 from envgen.model.versions import matches
 
 # After a package's name in pip's and conda's output, a wheel's file name, or a report of versions.
@@ -137,7 +138,7 @@ class Common(_Lines):
     symptoms: dict[str, Symptom]
 
 
-@dataclass(frozen=True)
+@frozen()
 class Package:
     """A package that a failure involves."""
 
@@ -149,7 +150,7 @@ class Package:
         return self.module or "your code"
 
 
-@dataclass(frozen=True)
+@frozen()
 class Signatures:
     common: Common
     framework_logs: dict[str, FrameworkLog]  # By framework.

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from packaging.version import Version
 
@@ -14,12 +14,13 @@ from envgen.install.inventory import CondaPackage
 from envgen.model.build import Build, GpuCode, Source, Supplier
 from envgen.model.codes import RequestCode
 from envgen.model.findings import Finding
+from envgen.model.records import frozen
 from envgen.model.stack import Target
 from envgen.model.text import listed
 from envgen.model.versions import cudnn_version, is_conda_gpu_build, matches, minor, version_or_none, without_patch
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Installed:
     """A framework as the records of pip and conda show it."""
 

@@ -1,7 +1,7 @@
 """What is to be verified: an environment, the machine that it must suit, and perhaps a project's code."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.version import Version
@@ -19,6 +19,7 @@ from envgen.install.ownership import origin_of
 from envgen.install.project_root import is_project, project_root
 from envgen.model.codes import VerifyCode
 from envgen.model.findings import EnvgenError
+from envgen.model.records import frozen
 from envgen.model.stack import Target
 from envgen.model.versions import matches
 from envgen.project.folder import Folder
@@ -28,7 +29,7 @@ from envgen.resolve.request import Request
 _SITES = ("lib/python*/site-packages", "Lib/site-packages")
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Options:
     """The command's options."""
 
@@ -40,7 +41,7 @@ class Options:
     offline: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Context:
     matrix: Matrix
     probe: Probe

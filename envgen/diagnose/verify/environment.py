@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from envgen.diagnose.verify.probing import Step
 from envgen.install.inventory import CondaPackage, conda_packages
 from envgen.install.state import read_json_object
 from envgen.model import wheel
+from envgen.model.records import frozen
 from envgen.model.versions import requirement_name, version_or_none
 
 RUNTIME_SETTINGS = "_envgen_runtime.json"
@@ -25,7 +26,7 @@ def is_library(name: str) -> bool:
     return bool(_LIBRARY.search(name))
 
 
-@dataclass(frozen=True)
+@frozen()
 class Distribution:
     """A Python package, by its .dist-info or .egg-info."""
 

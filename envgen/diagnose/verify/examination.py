@@ -1,7 +1,6 @@
 """Gathers the evidence: one run of the probe for each framework, and from them a Stack."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.version import Version
@@ -13,12 +12,13 @@ from envgen.diagnose.verify.probing import ProbeRun, Step
 from envgen.facts.matrix import Matrix
 from envgen.frameworks import FRAMEWORKS
 from envgen.model.build import Build
+from envgen.model.records import frozen
 from envgen.model.stack import Stack
 from envgen.model.versions import cudnn_version
 from envgen.resolve.wishes import extras_of, is_users_own_build
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Examined:
     """A framework, and what the probe saw of it."""
 

@@ -6,16 +6,16 @@ results, as Python would follow it.
 
 import ast
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from envgen.diagnose.verify.probing import Step
 from envgen.model.findings import Evidence
+from envgen.model.records import frozen
 
 _EXITS = ("exit", "sys.exit", "quit")
 
 
-@dataclass(frozen=True)
+@frozen()
 class Import:
     """One name of one import statement."""
 
@@ -34,14 +34,14 @@ class Import:
         return f"from {self.module} import {self.name}" if self.name else f"import {self.module}"
 
 
-@dataclass(frozen=True)
+@frozen()
 class Try:
     body: "Outline"
     handlers: "list[tuple[set[str], Outline]]"  # Each with the names of the exceptions that it catches.
     otherwise: "Outline"
 
 
-@dataclass(frozen=True)
+@frozen()
 class Choice:
     """An `if`, whose condition is the project's code and so is not evaluated."""
 

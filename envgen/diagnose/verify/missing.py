@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from envgen.diagnose.verify.advice import Advice, lacking_name
 from envgen.diagnose.verify.probe_imports import ProbeImports
 from envgen.diagnose.verify.probing import Step
 from envgen.model.codes import VerifyCode
 from envgen.model.findings import Evidence, Finding, Severity
+from envgen.model.records import frozen
 from envgen.model.text import first_of, shortened
 from envgen.sources.bounds import bounds_of_steps
 from envgen.sources.code import Code
@@ -18,7 +18,7 @@ SHOWN_PLACES = 8
 SHOWN_ERROR = 400
 
 
-@dataclass(frozen=True)
+@frozen()
 class Miss:
     """A name that failed, at one line. An error stops the code, a warning may, and a note does not."""
 

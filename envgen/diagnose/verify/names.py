@@ -3,7 +3,7 @@
 import ast
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from envgen.diagnose.verify.advice import Advice
@@ -18,6 +18,7 @@ from envgen.diagnose.verify.submodules import TopLevel, lines_that_run, not_impo
 from envgen.facts.matrix import Matrix
 from envgen.model.codes import SourceCode, VerifyCode
 from envgen.model.findings import Evidence, Finding, Severity, errors_in
+from envgen.model.records import frozen
 from envgen.sources.code import Code, Use, read_code
 from envgen.sources.known import standard_library
 from envgen.sources.python_code import parse_python
@@ -28,7 +29,7 @@ _OF_ONE_SYSTEM = ("ctypes", "msvcrt", "os", "signal", "socket", "subprocess", "s
 _NOT_IN_THE_PROJECT: Step = {"error": "", "kinds": ["ModuleNotFoundError", "ImportError", "Exception", "BaseException"]}
 
 
-@dataclass(frozen=True)
+@frozen()
 class ReadProject:
     path: Path
     root: Path

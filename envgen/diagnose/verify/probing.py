@@ -6,7 +6,6 @@ import signal
 import tempfile
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from typing import Any
 from envgen import resources
 from envgen.host.process import BEAT_SECONDS, Child, started
 from envgen.install.activation import activated
+from envgen.model.records import frozen
 
 Step = dict[str, Any]  # One that went wrong has "failure", and "hung" if it never ended.
 
@@ -46,7 +46,7 @@ _DOING = {
 }
 
 
-@dataclass(frozen=True)
+@frozen()
 class ProbeRun:
     steps: dict[str, Step]
     log: str = ""
@@ -57,7 +57,7 @@ class ProbeRun:
         return {int(number): self.steps[f"{name} {number}"] for step, _, number in numbered if step == name}
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Probe:
     """A Python to examine, and how long to wait for it."""
 

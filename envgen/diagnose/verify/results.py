@@ -3,11 +3,12 @@
 import re
 import textwrap
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from envgen.diagnose.verify.probing import Step
 from envgen.model.codes import Code, StackCode, VerifyCode
 from envgen.model.findings import Finding, Severity, errors_in
+from envgen.model.records import frozen
 from envgen.model.text import shortened
 
 # Creating a CUDA context takes a few seconds. Compiling kernels takes minutes.
@@ -17,7 +18,7 @@ TOLERANCE = 5e-3
 SHOWN_ERROR = 300
 
 
-@dataclass(frozen=True)
+@frozen()
 class CheckResult:
     detail: str
     findings: list[Finding] = field(default_factory=list)

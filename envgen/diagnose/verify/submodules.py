@@ -6,19 +6,20 @@ The first look-up imports everything in one process, where another file's import
 import ast
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from envgen.diagnose.verify.import_time import Import
 from envgen.diagnose.verify.probe_imports import ProbeImports
 from envgen.diagnose.verify.probing import Probe
 from envgen.model.codes import VerifyCode
 from envgen.model.findings import Finding
+from envgen.model.records import frozen
 from envgen.sources.code import Use
 
 _PLAIN_STATEMENTS = ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Expr
 
 
-@dataclass(frozen=True)
+@frozen()
 class TopLevel:
     """What runs for certain when a file is imported."""
 
@@ -26,7 +27,7 @@ class TopLevel:
     imports: list[Import]
 
 
-@dataclass(frozen=True)
+@frozen()
 class _Suspect:
     use: Use  # At one line.
     through: Import  # The import that gives the start of its name.

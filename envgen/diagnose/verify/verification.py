@@ -1,7 +1,7 @@
 """The checks of `envgen verify`, from the probe's observations and the rules."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from envgen.diagnose.index import names_in
@@ -23,6 +23,7 @@ from envgen.host.process import last_words
 from envgen.install.drift import drift_findings
 from envgen.model.codes import CheckCode, InstallCode, VerifyCode
 from envgen.model.findings import EnvgenError, Finding, errors_in
+from envgen.model.records import frozen
 from envgen.model.stack import Stack
 from envgen.model.text import listed
 from envgen.rules.card import needs_jit
@@ -31,7 +32,7 @@ OTHER_PACKAGES = "Other packages"
 NOT_NEEDED = CheckResult("not needed")
 
 
-@dataclass(frozen=True)
+@frozen()
 class Check:
     title: str
     result: CheckResult

@@ -3,8 +3,8 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+from envgen.model.records import frozen
 from envgen.sources.document import MAX_ITEMS, Document, refuse_too_many_items
 from envgen.sources.entries import MAX_LINE
 from envgen.sources.known import known_packages
@@ -18,7 +18,7 @@ _DOWNLOAD = re.compile(r"\b(?:wget|curl) .*?(?P<address>https?://\S+/(?P<module>
 _PYTHON_CELL_MAGICS = ("%%time", "%%capture", "%%prun")
 
 
-@dataclass(frozen=True)
+@frozen()
 class Cell:
     """Python without magics, and for each of its lines the line of the notebook's file."""
 
