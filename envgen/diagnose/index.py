@@ -1,24 +1,17 @@
 """How `check`, `doctor` and `verify` ask the user's index, and tell what they could not ask."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from envgen.model.codes import CheckCode
 from envgen.model.findings import Finding
 from envgen.model.text import first_of
 from envgen.releases.lookup import Lookup
-from envgen.sources.code import Use
-from envgen.sources.known import prefixes
 
 TIMEOUT_SECONDS = 4  # These commands are of use without the index, so they do not wait long for it.
 
 
 def quick_lookup(*, offline: bool, indexes: Sequence[str] = ()) -> Lookup:
     return Lookup(offline=offline, timeout=TIMEOUT_SECONDS, indexes=indexes)
-
-
-def names_in(uses: Iterable[Use]) -> frozenset[str]:
-    """For `Stack.uses`."""
-    return frozenset(name for use in uses if not use.guarded for name in prefixes(use.name))
 
 
 def not_looked_up(lookup: Lookup) -> list[Finding]:

@@ -1,7 +1,8 @@
 """The build of micromamba with which a container recipe installs conda's packages."""
 
-import tomllib
 from pathlib import Path
+
+import tomli
 
 from envgen.model.records import frozen
 
@@ -18,7 +19,7 @@ class Release:
 
 
 def tested_release(platform: str) -> Release:
-    facts = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+    facts = tomli.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
     return Release(
         version=facts["version"],
         path=f"{platform}/micromamba-{facts['version']}-{facts['build']}.tar.bz2",

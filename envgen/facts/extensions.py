@@ -1,12 +1,12 @@
 """extensions.toml as types. That file explains each key."""
 
 import re
-import tomllib
 from dataclasses import field
 from functools import cache
 from pathlib import Path
 from urllib.parse import unquote
 
+import tomli
 from packaging.version import Version
 
 from envgen.model.records import table
@@ -79,4 +79,4 @@ class ExtensionFacts:
 @cache
 def extension_facts() -> ExtensionFacts:
     text = Path(__file__).with_name("extensions.toml").read_text(encoding="utf-8")
-    return convert(tomllib.loads(text), ExtensionFacts)
+    return convert(tomli.loads(text), ExtensionFacts)

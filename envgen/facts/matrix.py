@@ -1,7 +1,6 @@
 """Loads matrix.toml and constraints.toml, with a team's overrides, and answers lookups on them."""
 
 import re
-import tomllib
 from collections import defaultdict
 from collections.abc import Sequence
 from copy import copy
@@ -9,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+import tomli
 from packaging.version import Version
 
 from envgen import resources
@@ -79,7 +79,7 @@ class Matrix:
         return convert(self._parsed(name), kind, "matrix", name)
 
     def _parsed(self, name: str) -> object:
-        return merged(tomllib.loads(self._sections[name]), self.overrides).get(name, {})
+        return merged(tomli.loads(self._sections[name]), self.overrides).get(name, {})
 
     # Builds.
 

@@ -37,7 +37,7 @@ _GPU = """
 # On a login node that limits threads, a framework may not even import without these.
 _THREADS = "OMP_* KMP_AFFINITY MKL_* OPENBLAS_*"
 _PATTERNS = f"{_SYSTEM} {_WINDOWS} {_CERTIFICATES} {_COMPILERS} {_GPU} {_THREADS}".split()
-_ALLOWED = re.compile("|".join(_PATTERNS).replace("*", ".*"))
+_ALLOWED = "|".join(_PATTERNS).replace("*", ".*")  # Compiled when it is used, for that is slow.
 # A pattern above may take in a name such as CUDA_LICENSE_KEY.
 _SECRET_NAME = re.compile(r"TOKEN|SECRET|PASS|CREDENTIAL|AUTH|PRIVATE|COOKIE|KEY|(^|_)(PAT|PW|PWD)($|_)")
 PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
@@ -63,4 +63,4 @@ def proxy_without_login(proxy: str) -> str:
 
 
 def _is_allowed(name: str) -> bool:
-    return not _SECRET_NAME.search(name) and bool(_ALLOWED.fullmatch(name))
+    return not _SECRET_NAME.search(name) and bool(re.fullmatch(_ALLOWED, name))

@@ -35,11 +35,6 @@ def chosen_conda() -> CondaTool | None:
     )
 
 
-def users_conda() -> CondaTool | None:
-    """The tool that the user would activate an environment with."""
-    return next(iter(_users_tools()), None)
-
-
 def prefix_of(name: str) -> Path:
     """Where the environment of that name is, or where the user's conda would create it."""
     settings = conda_settings()

@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 
 import platformdirs
 
+from envgen.host.indexes import server_of
 from envgen.host.reading import read_text
 from envgen.model.codes import LockCode
 from envgen.model.findings import EnvgenError
@@ -34,7 +35,7 @@ class Login:
             return False
         if self.any_port:
             return parts.hostname == self.place.lower()
-        return f"{_host_of(url)}{parts.path}/".startswith(self.place.rstrip("/") + "/")
+        return f"{server_of(url)}{parts.path}/".startswith(self.place.rstrip("/") + "/")
 
 
 def login_in(address: str) -> Login | None:
@@ -71,12 +72,7 @@ def netrc_entries() -> dict[str, tuple[str, str]]:
 
 def _login_at(address: str, authorization: str, token: str = "") -> Login:
     is_encrypted = urlsplit(address).scheme == "https"
-    return Login(place=_host_of(address), authorization=authorization, token=token, https_only=is_encrypted)
-
-
-def _host_of(url: str) -> str:
-    """With its port, and without a login."""
-    return urlsplit(url).netloc.rpartition("@")[2].lower()
+    return Login(place=server_of(address), authorization=authorization, token=token, https_only=is_encrypted)
 
 
 def saved_logins() -> list[Login]:

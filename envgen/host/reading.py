@@ -60,3 +60,11 @@ def refuse_conflict_markers(path: Path, text: str) -> None:
         line = text.count("\n", 0, marker.start()) + 1
         message = f"{path}, line {line}: it holds the conflict markers of an unfinished merge."
         raise UnfinishedMergeError(SourceCode.BAD_FILE, message, "Keep one side, and delete the lines of markers.")
+
+
+def text_or_nothing(path: Path) -> str:
+    """For a file that is only searched. Whoever needs it whole tells of a fault."""
+    try:
+        return read_text(path) if path.is_file() else ""
+    except (EnvgenError, OSError):
+        return ""

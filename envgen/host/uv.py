@@ -22,8 +22,6 @@ from envgen.host.indexes import Indexes, indexes_in_settings, search_order, serv
 from envgen.host.logins import netrc_entries
 from envgen.host.pip_settings import certificates, pip_settings
 
-__all__ = ["UvAccess", "certificates", "pip_settings", "uv_access", "uv_command", "uv_environment"]
-
 SILENT_SECONDS = 35  # A mirror that must first fetch a page itself can take 25 s.
 RETRIES = 2
 KEPT_SECONDS = 3600
@@ -200,10 +198,3 @@ def _hand_over_git_settings(access: UvAccess, proxies: dict[str, Any]) -> None:
             "GIT_CONFIG_KEY_0": "include.path",
             "GIT_CONFIG_VALUE_0": str(file),
         }
-
-
-def uv_environment() -> dict[str, str]:
-    """With every secret of the user's, so only for a run of uv that builds nothing. Prefer `uv_access`."""
-    indexes = search_order()
-    named = {"UV_INDEX": " ".join(indexes.first), "UV_DEFAULT_INDEX": indexes.last, "UV_NO_CONFIG": "true"}
-    return _variables() | dict(os.environ) | {name: value for name, value in named.items() if value}

@@ -1,9 +1,11 @@
 """Writing that leaves no half-written file, whatever stops it."""
 
 import contextlib
+import hashlib
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import IO
 
 from envgen.host.exclusion import only_run_on as only_run_on
 
@@ -54,3 +56,12 @@ def staged_files(
         if isinstance(error, OSError) and not error.filename:
             error.filename = str(folder)
         raise
+
+
+def save_chunks(chunks: Iterable[bytes], target: IO[bytes]) -> str:
+    """Returns the SHA-256 of what it wrote."""
+    digest = hashlib.sha256()
+    for chunk in chunks:
+        digest.update(chunk)
+        target.write(chunk)
+    return digest.hexdigest()

@@ -1,8 +1,9 @@
 """compatibility.toml as a type."""
 
-import tomllib
 from functools import cache
 from pathlib import Path
+
+import tomli
 
 from envgen.model.records import frozen
 
@@ -22,4 +23,4 @@ class Compatibility:
 
 @cache
 def compatibility() -> Compatibility:
-    return Compatibility(**tomllib.loads(Path(__file__).with_name("compatibility.toml").read_text(encoding="utf-8")))
+    return Compatibility(**tomli.loads(Path(__file__).with_name("compatibility.toml").read_text(encoding="utf-8")))

@@ -1,14 +1,15 @@
 """Does the rest of a project's set-up: its own package, its variables, and the system's libraries."""
 
 import os
-import tomllib
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import tomli
 from packaging.version import Version
 
 from envgen.facts.matrix import Matrix
+from envgen.host.reading import text_or_nothing
 from envgen.infer.notes import Notes
 from envgen.infer.stack import admits_python
 from envgen.infer.variables import SEARCH_PATH, in_every_clone, joined, variables_of
@@ -18,7 +19,6 @@ from envgen.model.versions import matches, requirement_name
 from envgen.project.package_files import PackageFiles
 from envgen.resolve.request import Request
 from envgen.resolve.values import clean_value, directory_and_extras
-from envgen.sources.entry_points import text_or_nothing
 from envgen.sources.listing import FROM_THE_SYSTEM, Listing, Strength
 from envgen.sources.readers.tables import table_at
 from envgen.sources.references import package_directory
@@ -59,7 +59,7 @@ def search_path_separator(matrix: Matrix, request: Request) -> str:
 
 @cache
 def system_packages() -> dict[str, dict[str, list[str]]]:
-    return tomllib.loads(Path(__file__).with_name("system_packages.toml").read_text(encoding="utf-8"))
+    return tomli.loads(Path(__file__).with_name("system_packages.toml").read_text(encoding="utf-8"))
 
 
 def _with_system_packages(matrix: Matrix, listing: Listing, request: Request, notes: Notes) -> Request:
@@ -83,8 +83,8 @@ def _is_a_package(matrix: Matrix, source: Source) -> bool:
         return False
     try:
         name = PackageFiles(matrix, directory).name
-        pyproject = tomllib.loads(text_or_nothing(directory / "pyproject.toml"))
-    except (EnvgenError, OSError, tomllib.TOMLDecodeError):
+        pyproject = tomli.loads(text_or_nothing(directory / "pyproject.toml"))
+    except (EnvgenError, OSError, tomli.TOMLDecodeError):
         return False
     if "setup(" in text_or_nothing(directory / "setup.py"):
         return True

@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from envgen.host.reading import text_or_nothing
 from envgen.infer.notes import Notes
 from envgen.model.codes import SourceCode
 from envgen.model.findings import Evidence
@@ -11,7 +12,6 @@ from envgen.model.text import first_of
 from envgen.model.tried import PROJECT_DIRECTORY
 from envgen.model.versions import matches
 from envgen.resolve.values import check_variable
-from envgen.sources.entry_points import text_or_nothing
 from envgen.sources.instructions import Assignment
 from envgen.sources.source import Source
 

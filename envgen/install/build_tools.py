@@ -1,18 +1,21 @@
 """Whether a machine with no network can build a source. It has only the lock's own packages to build with."""
 
-import tarfile
-import tomllib
-import zipfile
+import re
 from collections.abc import Collection
 from pathlib import Path
+
+import tomli
 
 from envgen.host.reading import decode
 from envgen.model.codes import InstallCode
 from envgen.model.findings import EnvgenError, Finding
 from envgen.model.text import command_line, listed
 from envgen.model.versions import requirement_name
+from envgen.releases.release import TooLarge
+from envgen.releases.unpacking import DAMAGE, files_in
 
 PYPROJECT = "pyproject.toml"
+_AT_THE_TOP = re.compile(r"^[^/]+/pyproject\.toml$")
 DEFAULT_TOOLS = ["setuptools"]
 # What a tool asks for only once it is building an editable package.
 FOR_EDITABLES = {"hatchling": "editables"}
@@ -35,8 +38,8 @@ def lacking_tools(title: str, source: Path, locked: Collection[str]) -> list[Fin
 
 def _tools_of(source: Path) -> list[str]:
     try:
-        requirements = tomllib.loads(decode(_pyproject_in(source)))["build-system"]["requires"]
-    except (OSError, ValueError, KeyError, tarfile.TarError):
+        requirements = tomli.loads(decode(_pyproject_in(source)))["build-system"]["requires"]
+    except (KeyError, TooLarge, *DAMAGE):
         return list(DEFAULT_TOOLS)
     # One with a marker may be for other machines, and setuptools has come to need no wheel.
     names = [requirement_name(text) for text in requirements if ";" not in text]
@@ -47,13 +50,5 @@ def _pyproject_in(source: Path) -> bytes:
     """Empty for an archive that has none."""
     if source.is_dir():
         return (source / PYPROJECT).read_bytes()
-    if zipfile.is_zipfile(source):
-        with zipfile.ZipFile(source) as archive:
-            return b"".join(archive.read(name) for name in archive.namelist() if _is_at_the_top(name))
-    with tarfile.open(source) as tar:
-        file = next((tar.extractfile(member) for member in tar if _is_at_the_top(member.name)), None)
-        return file.read() if file else b""
-
-
-def _is_at_the_top(name: str) -> bool:
-    return name.partition("/")[2] == PYPROJECT
+    with source.open("rb") as archive:
+        return next((content for _, content in files_in(archive, _AT_THE_TOP) if content), b"")

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from envgen.host.network import Network
+from envgen.host.parallel import in_parallel
 from envgen.lock.errors import Conflict
 from envgen.lock.job import SETUPTOOLS
 from envgen.lock.lockfile import Locked
@@ -62,8 +61,7 @@ class Asker:
 
     def look_for_wheels(self, archives: Sequence[Locked]) -> None:
         """Asks side by side what `compiled_wheel` is about to be asked: for the first wheel after each archive."""
-        with ThreadPoolExecutor(AT_ONCE) as threads:
-            list(threads.map(lambda archive: self.compiled_wheel(archive.name, archive.version), archives))
+        in_parallel(lambda archive: self.compiled_wheel(archive.name, archive.version), archives, AT_ONCE)
 
     def _find_compiled_wheel(self, name: str, oldest_from: str) -> Locked | None:
         question = Question(requirements=[name], wheels_only=[name], alone=True)
@@ -100,7 +98,7 @@ class Asker:
         [archive] = self.uv.ask(Question(requirements=[f"{error.name}=={error.version}"], alone=True)).packages
         if not archive.is_source:  # uv would not install such a wheel either, so another release must do.
             raise Conflict("pip", error.said)
-        requirements = stated_requirements(archive, Network())
+        requirements = stated_requirements(archive)
         if requirements is None:
             raise error
         self.unbuilt[error.name] = (archive, requirements)

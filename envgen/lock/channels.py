@@ -1,8 +1,6 @@
 """A job's channels, read in their order. One that cannot be read is an error, and is never passed over."""
 
 import contextlib
-import os
-import threading
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from time import sleep
@@ -11,8 +9,9 @@ from typing import TypeVar
 from rattler import SparseRepoData
 
 from envgen.host.addresses import expanded
-from envgen.host.cache import cache_folder
+from envgen.host.cache import writable_cache
 from envgen.host.network import Network, Unreachable
+from envgen.host.parallel import in_parallel
 from envgen.lock.repodata import Garbled, Subdir
 from envgen.lock.shards import Shards, needed_names
 from envgen.model.codes import LockCode
@@ -21,11 +20,9 @@ from envgen.model.findings import EnvgenError
 from envgen.model.text import listed
 
 T = TypeVar("T")
-R = TypeVar("R")
 
 PAUSES = (0.5, 2.0)  # Seconds before each new try of a server that has failed.
 LONGEST_PAUSE = 15  # A server that asks for more is reported at once.
-DOWNLOADS_AT_ONCE = 10  # As many connections as requests keeps open to a host.
 _NETWORK_HINT = "Check the network, and the mirror and the proxy that ~/.condarc names."
 
 
@@ -46,9 +43,9 @@ class Listing:
 class Channels:
     """Reads each channel once, when it is first needed. Raises EnvgenError where one cannot be read."""
 
-    def __init__(self, platform: str, scratch: Path) -> None:
+    def __init__(self, platform: str) -> None:
         self.platform, self.network = platform, Network()
-        self._cache = _writable_cache(scratch)
+        self._cache = writable_cache("repodata")
         self._by_channel: dict[str, list[Listing]] = {}
         self._loaded: set[str] = set()  # The names whose shards have been read, with those of all that they need.
 
@@ -56,7 +53,7 @@ class Channels:
         """The subdirs of those channels, in the order of the channels."""
         members = list(dict.fromkeys(member for channel in channels for member in self._members(channel)))
         if new := [member for member in members if member not in self._by_channel]:
-            self._by_channel.update(zip(new, _in_parallel(self._read, new), strict=True))
+            self._by_channel.update(zip(new, in_parallel(self._read, new), strict=True))
             self._loaded.clear()
         return [listing for member in members for listing in self._by_channel[member]]
 
@@ -101,7 +98,7 @@ class Channels:
             except Unreachable as error:
                 return error
 
-        answers = _in_parallel(read, [self.platform, "noarch"])
+        answers = in_parallel(read, [self.platform, "noarch"])
         listings = [answer for answer in answers if isinstance(answer, Listing)]
         for answer in answers:
             if isinstance(answer, Unreachable) and not (listings and self._means_missing(answer, listings[0])):
@@ -138,7 +135,7 @@ class Channels:
             return set()
 
         while names := names - self._loaded:
-            needs = _in_parallel(load, [(listing, name) for listing in listings for name in sorted(names)])
+            needs = in_parallel(load, [(listing, name) for listing in listings for name in sorted(names)])
             self._loaded |= names
             names = set().union(*needs)
         for listing, error in broken.items():
@@ -199,35 +196,3 @@ def _unreadable(channel: str, failures: Sequence[tuple[str, Unreachable]]) -> En
     else:
         way_out = _NETWORK_HINT
     return EnvgenError(LockCode.LOCK_FAILED, f"The channel {channel} cannot be read at {places}.", way_out)
-
-
-def _writable_cache(scratch: Path) -> Path:
-    """A home folder that cannot be written costs time, and nothing else."""
-    folder = cache_folder() / "repodata"
-    with contextlib.suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-    return folder if os.access(folder, os.W_OK) else scratch / "repodata"
-
-
-def _in_parallel(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """Like `map`. Its threads are daemons, unlike a ThreadPoolExecutor's, so Ctrl-C waits for no silent server."""
-    waiting = iter(list(enumerate(items)))
-    results: dict[int, R] = {}
-    errors: dict[int, Exception] = {}
-
-    def worker() -> None:
-        for position, item in waiting:
-            try:
-                results[position] = work(item)
-            except Exception as error:
-                errors[position] = error
-
-    threads = [threading.Thread(target=worker, daemon=True) for _ in items[:DOWNLOADS_AT_ONCE]]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        while thread.is_alive():
-            thread.join(0.2)  # On Windows, Ctrl-C does not interrupt a wait that has no end.
-    if errors:
-        raise errors[min(errors)]
-    return [results[position] for position in range(len(items))]

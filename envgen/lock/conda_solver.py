@@ -68,7 +68,7 @@ class CondaSolver:
     @cached_property
     def _channels(self) -> Channels:
         self.progress("solving the conda packages")
-        return Channels(self.job.platform.name, self.scratch)
+        return Channels(self.job.platform.name)
 
     def _solved(self, specs: Sequence[str], constraints: Sequence[str]) -> list[Locked]:
         """The first channel that has a name supplies it, unless its old copies of public packages block the solve."""

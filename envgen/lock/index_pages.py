@@ -1,22 +1,20 @@
 """Reads which files an index lists for a package. uv does not tell which index an answer came from."""
 
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from html.parser import HTMLParser
-from urllib.parse import unquote, urlsplit
+from itertools import product
 
 from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
 from envgen.host.network import Network, Unreachable
+from envgen.host.parallel import in_parallel
 from envgen.lock.lockfile import Locked
 from envgen.model.codes import LockCode
 from envgen.model.credentials import without_login
 from envgen.model.findings import EnvgenError
 from envgen.model.records import frozen
-
-AT_ONCE = 8
+from envgen.releases import pages
 
 
 @frozen()
@@ -56,13 +54,7 @@ class Pages:
 
     def read_ahead(self, indexes: Iterable[str], names: Iterable[str]) -> None:
         """Fetches many pages side by side, so that `read` finds them."""
-        names = list(names)
-        threads = ThreadPoolExecutor(AT_ONCE)
-        try:
-            for reading in [threads.submit(self.read, index, name) for index in indexes for name in names]:
-                reading.result()
-        finally:
-            threads.shutdown(wait=False, cancel_futures=True)  # One failure is enough.
+        in_parallel(lambda pair: self.read(*pair), product(indexes, names))
 
     @cached_property
     def _network(self) -> Network:
@@ -71,20 +63,14 @@ class Pages:
     def _fetch(self, index: str, name: str, lacking: tuple[int, ...]) -> Page:
         if not index.startswith("http"):
             return Page({}, exists=False)
-        headers = {"Accept": "text/html, application/vnd.pypi.simple.v1+json;q=0.5", "Accept-Encoding": "gzip"}
         try:
-            with self._network.get(f"{index}/{name}/", "pip", headers) as reply:
-                if "json" in reply.headers.get("Content-Type", ""):
-                    files = reply.json()["files"]
-                    return Page({file["filename"]: file["hashes"].get("sha256", "") for file in files})
-                links = _Links()
-                links.feed(reply.content.decode(errors="replace"))
-                return Page(links.files)
+            with self._network.get(f"{index}/{name}/", "pip", pages.HEADERS) as reply:
+                return Page({file["filename"]: file["hashes"].get("sha256", "") for file in pages.files_on(reply)})
         except Unreachable as error:
             if error.status in lacking:
                 return Page({}, exists=False)
             raise unreadable_index(index, str(error)) from None
-        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        except (OSError, *pages.BROKEN):
             raise unreadable_index(index, f"its page for {name} is broken") from None
 
 
@@ -94,14 +80,3 @@ def unreadable_index(index: str, reason: str) -> EnvgenError:
         "No other index is used in its place, because a package of the same name there could be anyone's."
     )
     return EnvgenError(LockCode.LOCK_FAILED, message, "Check your login, VPN and proxy, or stop using that index.")
-
-
-class _Links(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.files: dict[str, str] = {}
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if tag == "a" and (href := dict(attrs).get("href")):
-            address = urlsplit(href)
-            self.files[unquote(address.path.rpartition("/")[2])] = address.fragment.partition("sha256=")[2]

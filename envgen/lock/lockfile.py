@@ -86,6 +86,11 @@ def packages_of(text: str) -> list[Locked]:
     return list(packages.values())
 
 
+def versions_in(text: str) -> list[tuple[str, str]]:
+    """The names and versions in a lock that is as envgen wrote it. Parsing it would double a quick command's work."""
+    return re.findall(r"^- name: (\S+)\n  version: '?([^'\s]+)", text, re.MULTILINE)
+
+
 def package_of(entry: dict[str, Any], notes: dict[str, str]) -> Locked:
     """From one entry of a lock, and the lock's custom metadata."""
     noted = notes if entry["manager"] == "pip" else {}

@@ -20,6 +20,7 @@ import zstandard
 from rattler import Channel, SparseRepoData
 
 from envgen.host.network import CHUNK_BYTES, Network, Unreachable, unreachable
+from envgen.host.writing import save_chunks
 from envgen.model.credentials import without_login
 from envgen.model.records import frozen
 
@@ -93,7 +94,7 @@ class Subdir:
         """Writes the file as it is served. Writes nothing if the server says that the `known` one is current."""
         url = f"{self.url}/{file}"
         if url.startswith("file:"):
-            return _State(_copy(self.network.chunks(url, "conda"), target), {})
+            return _State(save_chunks(self.network.chunks(url, "conda"), target), {})
         headers = {} if file.endswith(".zst") else {"Accept-Encoding": "gzip"}
         with self.network.get(url, "conda", headers | (known.conditions if known else {})) as reply:
             if known and reply.status_code == 304:
@@ -103,7 +104,7 @@ class Subdir:
                 conditions["If-None-Match"] = reply.headers["ETag"]
             elif "Last-Modified" in reply.headers:
                 conditions["If-Modified-Since"] = reply.headers["Last-Modified"]
-            return _State(_copy(_received(reply.iter_content(CHUNK_BYTES)), target), conditions)
+            return _State(save_chunks(_received(reply.iter_content(CHUNK_BYTES)), target), conditions)
 
     def _stored(self, file: str, download: IO[bytes], read: Callable[[Path], T]) -> tuple[T, Path]:
         # Each copy gets a new name: Windows cannot replace a file that another run of envgen is reading.
@@ -156,15 +157,6 @@ def _received(chunks: Iterable[bytes]) -> Iterator[bytes]:
         yield from chunks
     except OSError as error:
         raise unreachable(error) from None
-
-
-def _copy(chunks: Iterable[bytes], target: IO[bytes]) -> str:
-    """Returns the SHA-256 of what it wrote."""
-    digest = hashlib.sha256()
-    for chunk in chunks:
-        digest.update(chunk)
-        target.write(chunk)
-    return digest.hexdigest()
 
 
 def _unpack(download: IO[bytes], path: Path, *, is_compressed: bool) -> None:

@@ -1,10 +1,7 @@
 """Reads a source archive, without running any of it."""
 
-import hashlib
-import io
 import re
-import tarfile
-import zipfile
+import tempfile
 from importlib.metadata import Distribution
 from typing import Any
 
@@ -12,10 +9,13 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from envgen.host.addresses import expanded
 from envgen.host.network import Network, Unreachable
+from envgen.host.writing import save_chunks
 from envgen.lock.lockfile import Locked
+from envgen.releases.release import TooLarge
+from envgen.releases.unpacking import DAMAGE, files_in
 
-_EGG_INFO = re.compile(r"[^/]+/([^/]+/)?[^/]+\.egg-info/(PKG-INFO|requires\.txt)")
-_SETUP = re.compile(r"[^/]+/setup\.py")
+_EGG_INFO = re.compile(r"^[^/]+/([^/]+/)?[^/]+\.egg-info/(PKG-INFO|requires\.txt)$")
+_SETUP = re.compile(r"^[^/]+/setup\.py$")
 
 
 class _EggInfo(Distribution):
@@ -31,9 +31,9 @@ class _EggInfo(Distribution):
         raise FileNotFoundError(path)
 
 
-def stated_requirements(archive: Locked, network: Network) -> list[str] | None:
+def stated_requirements(archive: Locked) -> list[str] | None:
     """What setuptools noted when the author made the archive. None where there is no such note."""
-    texts, _ = _read(archive, network, _EGG_INFO)
+    texts, _ = _read(archive, _EGG_INFO)
     if "PKG-INFO" not in texts:
         return None
     requirements = []
@@ -48,29 +48,23 @@ def stated_requirements(archive: Locked, network: Network) -> list[str] | None:
 
 def setup_and_names(archive: Locked) -> tuple[str, list[str]] | None:
     """The text of its setup.py, and the paths of all its files. None where it cannot be read."""
-    texts, names = _read(archive, Network(), _SETUP)
+    texts, names = _read(archive, _SETUP)
     return (texts.get("setup.py", ""), names) if names else None
 
 
-def _read(archive: Locked, network: Network, wanted: re.Pattern[str]) -> tuple[dict[str, str], list[str]]:
+def _read(archive: Locked, wanted: re.Pattern[str]) -> tuple[dict[str, str], list[str]]:
     """The text of each wanted file by its name, and all paths. Both are empty where it cannot be read."""
+    texts, paths = {}, []
     try:
-        data = b"".join(network.chunks(expanded(archive.url), "pip"))
-        if archive.sha256 not in ("", hashlib.sha256(data).hexdigest()):
-            return {}, []
-        files, names = _unpacked(data, wanted)
-    except (Unreachable, tarfile.TarError, zipfile.BadZipFile):
+        with tempfile.TemporaryFile() as file:
+            sha256 = save_chunks(Network().chunks(expanded(archive.url), "pip"), file)
+            if archive.sha256 not in ("", sha256):
+                return {}, []
+            file.seek(0)
+            for path, content in files_in(file, wanted):
+                paths.append(path)
+                if wanted.search(path):
+                    texts[path.rpartition("/")[2]] = content.decode(errors="replace")
+    except (Unreachable, TooLarge, *DAMAGE):
         return {}, []
-    return {name.rpartition("/")[2]: content.decode(errors="replace") for name, content in files.items()}, names
-
-
-def _unpacked(data: bytes, wanted: re.Pattern[str]) -> tuple[dict[str, bytes], list[str]]:
-    if zipfile.is_zipfile(io.BytesIO(data)):
-        with zipfile.ZipFile(io.BytesIO(data)) as zipped:
-            return {name: zipped.read(name) for name in zipped.namelist() if wanted.fullmatch(name)}, zipped.namelist()
-    files = {}
-    with tarfile.open(fileobj=io.BytesIO(data)) as tar:
-        for member in tar:
-            if wanted.fullmatch(member.name) and (content := tar.extractfile(member)):
-                files[member.name] = content.read()
-        return files, tar.getnames()
+    return texts, paths

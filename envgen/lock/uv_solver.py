@@ -5,7 +5,6 @@ import re
 import sys
 import tempfile
 import threading
-import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import field, replace
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+import tomli
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
@@ -86,7 +86,7 @@ class Uv:
     def ask(self, question: Question) -> Answer:
         """Raises Conflict where nothing fits."""
         text, remarks = self._compile(question, "pylock.toml", "--generate-hashes")
-        entries = tomllib.loads(text).get("packages", [])
+        entries = tomli.loads(text).get("packages", [])
         return Answer([self._locked(entry) for entry in entries if entry["name"] != _BUNDLE], remarks)
 
     def with_dependencies(self, question: Question, answer: Answer) -> list[Locked]:

@@ -67,7 +67,8 @@ def _is_file_host_of_the_index(access: Access, package: Locked) -> bool:
     """An index may keep its files on another host. The user's own index is asked whether this is that host."""
     if access.action != DOWNLOAD or access.variables or package.manager != "pip":
         return False
-    from envgen.releases.index import Index, NotFetched
+    from envgen.releases.index import Index
+    from envgen.releases.release import NotFetched
 
     try:
         releases = Index().releases(package.name)

@@ -51,7 +51,7 @@ def from_older_envgen(output: Output, plan: Plan, *, with_lock: bool) -> Draft |
         return None
     if not folder.drift(plan.header, plan.environment, with_lock=False) or not folder.is_whole(with_lock=with_lock):
         return None
-    if known_failures(plan.order.resolver.matrix, folder):
+    if known_failures(plan.order.resolver.matrix, folder, plan.environment):
         return None
     message = f"{folder.path} comes from another version of envgen, and is kept. --update renews it."
     return Draft(plan, folder, findings=[Finding(ProjectCode.OLDER_ENVGEN, "note", message)], is_kept=True)
@@ -95,7 +95,7 @@ class Maker:
             return older
         folder = self._replaceable_folder(plan)
         require_usable_kernels(plan)
-        repairs = [_as_repaired(failure) for failure in known_failures(self.matrix, home)]
+        repairs = [_as_repaired(failure) for failure in known_failures(self.matrix, home, plan.environment)]
         if not self.with_lock or not (folder.lock_drift(plan.header) or self.update or has_freed or repairs):
             said = remarks(plan.order.resolver, plan.choice, mention_newer=False)
             return Draft(plan, folder, findings=[*repairs, *said, *toolchain_findings(plan, is_locked=False)])

@@ -19,7 +19,9 @@ def check_folder(output: Output, plan: Plan, remake: str, *, with_lock: bool) ->
         return outcome_of(older, with_lock=with_lock)
     folder = output.folder(plan.name)
     drift = folder.drift(plan.header, plan.environment, with_lock=with_lock)
-    findings = known_failures(plan.order.resolver.matrix, output.home_of(plan.name, plan.header), remake)
+    findings = known_failures(
+        plan.order.resolver.matrix, output.home_of(plan.name, plan.header), plan.environment, remake
+    )
     findings += [drift_finding(folder, item, remake) for item in drift]
     diff: list[str] = []
     if any(item.file == ENVIRONMENT for item in drift):

@@ -21,7 +21,8 @@ from envgen.resolve.request import LATEST
 from envgen.resolve.shortages import PYTHON
 
 if TYPE_CHECKING:
-    from envgen.releases.lookup import Lookup, Release
+    from envgen.releases.lookup import Lookup
+    from envgen.releases.release import Release
 
 # Marks the requirements that are made here. Generated folders store it.
 REASON = "its current release requires it"
@@ -39,7 +40,8 @@ def with_fitting_frameworks(plan: Plan, locked: Mapping[str, str]) -> tuple[Plan
     # With an index of the project's own, the user's index may hold a stranger's package of the same name.
     if not frameworks or not request.pip or request.indexes:
         return plan, []
-    from envgen.releases.lookup import Lookup, in_parallel
+    from envgen.host.parallel import in_parallel
+    from envgen.releases.lookup import Lookup
 
     others = [extra for extra in plan.header.learned if extra.reason != REASON]
     order = plan.order.with_learned(others)
@@ -98,21 +100,13 @@ def _current(releases: "Sequence[Release]", extra: Extra, locked: str | None, as
 
 def _bounds_of(lookup: "Lookup", release: "Release", parts: set[str], order: Order, choice: Choice) -> Iterator[Extra]:
     """What a release requires of the frameworks and of the packages that come with them, and then of Python."""
-    from envgen.model.specs import marker_holds, parse_pip
-
     matrix = order.resolver.matrix
     platform = matrix.platforms[order.resolver.request.platform]
     needs_a_framework = False
-    for text in lookup.requirements(release) or []:
-        if requirement_name(text) not in parts:
-            continue
-        try:
-            specifier = str(parse_pip(text).specifier)
-        except ValueError:  # The solver judges such a release.
-            continue
-        if specifier and marker_holds(text, platform, choice.python):
+    for requirement in lookup.dependencies(release, platform, choice.python):
+        name, specifier = requirement_name(requirement.name), str(requirement.specifier)
+        if specifier and name in parts:
             needs_a_framework = True
-            name = requirement_name(text)
             yield Extra("pip", name + specifier, name, specifier, brought_by=str(release), reason=REASON)
 
     supported: list[Version] = [python for python in matrix.pythons if release.supports(python)]

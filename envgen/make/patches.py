@@ -17,7 +17,7 @@ from envgen.resolve.causes import how_to_go_on
 from envgen.resolve.request import LATEST
 
 if TYPE_CHECKING:
-    from envgen.releases.lookup import Release
+    from envgen.releases.release import Release
 
 _DECIDE_THE_CUDA = ("cuda-toolkit", "nvidia-cuda-runtime*", "nvidia-cudnn*")
 _MOST_COMPANIONS = 4  # Of a companion's newest releases, so many are read.
@@ -112,7 +112,7 @@ class _Search:
             for text in texts:
                 decides_the_cuda = matches(requirement_name(text), _DECIDE_THE_CUDA)
                 in_any_extra = re.sub(r"""extra *== *["'][^"']*["']""", 'extra == ""', text)
-                if decides_the_cuda or marker_holds(in_any_extra, platform, self.plan.choice.python):
+                if decides_the_cuda or marker_holds(parse_pip(in_any_extra).marker, platform, self.plan.choice.python):
                     found.setdefault(requirement_name(text), f"{requirement_name(text)}{parse_pip(text).specifier}")
         return found
 

@@ -352,6 +352,9 @@ def _pip_options(header: Header, contents: Contents) -> list[str]:
 
 def read_back(plan: Plan) -> None:
     """Proves that a YAML reader finds in the file just what was meant, before it is written."""
+    request = plan.request
+    if not (any(request.packages) or request.variables or request.name or plan.order.templates.sources):
+        return  # It holds no text of the user's, and the reader is slow to import.
     from ruamel.yaml import YAML
 
     document, contents = YAML(typ="safe").load(plan.environment), plan.contents

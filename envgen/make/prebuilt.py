@@ -1,10 +1,8 @@
 """Spares the user a compile: the other plans to try for one that would build packages of the index from source."""
 
 import os
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from packaging.version import Version
 
@@ -166,11 +164,8 @@ def _gpu_builds(plan: Plan, name: str, conda_name: str) -> list[_CondaBuild]:
 
     resolver = plan.order.resolver
     wanted = ",".join(extra.specifier for extra in resolver.extras if extra.name == name and extra.specifier)
-    with tempfile.TemporaryDirectory(prefix="envgen-") as scratch:
-        subdirs = Channels(plan.request.platform, Path(scratch)).repodata(
-            [resolver.matrix.defaults.channel], [conda_name]
-        )
-        records = [record for subdir in subdirs for record in subdir.load_matching_records([MatchSpec(conda_name)])]
+    subdirs = Channels(plan.request.platform).repodata([resolver.matrix.defaults.channel], [conda_name])
+    records = [record for subdir in subdirs for record in subdir.load_matching_records([MatchSpec(conda_name)])]
     builds = []
     for record in sorted(records, key=lambda record: (record.version, record.build_number), reverse=True):
         needs: dict[str, str] = {}

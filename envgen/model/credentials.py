@@ -5,6 +5,7 @@ from itertools import pairwise
 
 HIDDEN = "****"
 
+# Most texts hold no address, so the patterns for those are compiled only when they are used.
 _VARIABLE = r"\$\{\w+\}"
 _NO_SECRET = rf"(?:git|{_VARIABLE}|[\w.-]+:{_VARIABLE}|{_VARIABLE}:{_VARIABLE})@"
 _NO_PORT = rf"(?!(?:\d*|{_VARIABLE})(?:$|[/\s'\"`),:]|\.(?!\S)))"
@@ -15,19 +16,19 @@ _LOGINS = (
     # One that starts with digits and a / passes for a port, but for the name of a host that comes after it.
     r"(?!localhost:)[\w-]+:\d*/\S*@(?=[\w.-]+\.[a-z]{2,}(?::\d+)?/)",
 )
-_LOGIN = re.compile(rf"(?<=://)(?!{_NO_SECRET})(?:{'|'.join(_LOGINS)})")
+_LOGIN = rf"(?<=://)(?!{_NO_SECRET})(?:{'|'.join(_LOGINS)})"
 # A conda channel's token. PyPI's old addresses have /source/t/ before the projects that start with a t.
-_TOKEN = re.compile(rf"(://[^/\s]+(?:/[^/\s]+)*?)(?<!/source)/t/(?!{_VARIABLE})[^/\s'\"`),]{{3,}}")
-_QUERY = re.compile(rf"(://[^\s?]+)\?(?!\w+={_VARIABLE}(?:$|[\s#]))[^\s#]+")
+_TOKEN = rf"(://[^/\s]+(?:/[^/\s]+)*?)(?<!/source)/t/(?!{_VARIABLE})[^/\s'\"`),]{{3,}}"
+_QUERY = rf"(://[^\s?]+)\?(?!\w+={_VARIABLE}(?:$|[\s#]))[^\s#]+"
 
 # user:password@host with no scheme or a mistyped one, as in a proxy or an address in scp's style. It is not an image's
 # name:tag@sha256, mailto:ada@example.org, or host:path.git@branch.
-_BARE_LOGIN = re.compile(
+_BARE_LOGIN = (
     rf"(?<![\w.@:%$}}-])(?!{_NO_SECRET}|mailto:)(?<!://)(?:[\w.%+-]{{2,200}}|{_VARIABLE}):(?!//|:|\d+/|\\)"
     r"[^\s'\"]{1,500}(?<!\.git)@(?!sha256:)(?=[A-Za-z0-9][\w.-]*[:/]|[\w-]+\.[\w.-]*[a-z]{2}|\d+\.\d+\.\d+\.\d)"
 )
 # TOKEN@host:path, where a name such as git would stand.
-_SCP_USER = re.compile(r"(?<![\w.@:/%-])([\w.-]{8,500})@(?=[\w.-]+:)")
+_SCP_USER = r"(?<![\w.@:/%-])([\w.-]{8,500})@(?=[\w.-]+:)"
 
 _VALUE = r"""(?P<value>"[^"\n]+"|'[^'\n]+'|[^\s'"`-][^\s'"`]*)"""
 _SECRET_WORD = r"(?:password|passwd|token|secret|api[-_]?key|access[-_]?key)"
@@ -38,7 +39,7 @@ _NAMED_SECRETS = (
     re.compile(rf"(?<![\w-])(?:-u|--user|--proxy-user)[= ]+['\"]?[\w.@-]+:{_VALUE}"),
     re.compile(rf"\b(?:Authorization: *(?:Bearer|Basic|token)|PRIVATE-TOKEN:) +{_VALUE}", re.IGNORECASE),
 )
-_INDEX_IN_TEXT = re.compile(
+_INDEX_IN_TEXT = (
     r"(?:(?:index[-_]url|find-links|--index|(?<!\S)-[if])[= '\"]{1,4})https?://[^\s'\"`]{1,2000}"
     r"|https?://[^\s'\"`]{1,2000}/simple(?![\w.-])"
 )
@@ -50,17 +51,17 @@ def without_login(address: str) -> str:
     """The address, or a text with several, cleared of its user and password, conda's /t/TOKEN, and its query."""
     if "://" not in address:
         return address
-    return _QUERY.sub(r"\1", _TOKEN.sub(r"\1", _LOGIN.sub("", address)))
+    return re.sub(_QUERY, r"\1", re.sub(_TOKEN, r"\1", re.sub(_LOGIN, "", address)))
 
 
 def without_credentials(text: str) -> str:
     """Any text, such as a line of a user's file, with all that looks like a password or a token taken out."""
     text = without_login(text)
     if "@" in text:
-        text = _BARE_LOGIN.sub("", text)
-        text = _SCP_USER.sub(lambda match: "" if _looks_random(match[1]) else match[0], text)
+        text = re.sub(_BARE_LOGIN, "", text)
+        text = re.sub(_SCP_USER, lambda match: "" if _looks_random(match[1]) else match[0], text)
     if "://" in text:
-        text = _INDEX_IN_TEXT.sub(_hide_tokens, text)
+        text = re.sub(_INDEX_IN_TEXT, _hide_tokens, text)
     for pattern in _NAMED_SECRETS:
         text = pattern.sub(_hide_value, text)
     return text

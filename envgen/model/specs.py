@@ -3,13 +3,17 @@
 import re
 from functools import lru_cache
 
-from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
+from packaging.markers import Marker, UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
 from envgen.model.platform import Platform
 from envgen.model.records import frozen
+from envgen.model.versions import short
+
+# A series such as 3.9 is installed in its last release, so `python_full_version >= "3.9.2"` holds.
+_LATE_PATCH = 99
 
 
 @frozen()
@@ -76,11 +80,25 @@ def can_meet(*specifiers: SpecifierSet | str) -> bool:
     return not SpecifierSet(",".join(map(str, specifiers))).is_unsatisfiable()
 
 
-def marker_holds(requirement: str, platform: Platform, python: Version) -> bool:
-    """Whether pip would install a requirement there. A marker that cannot be judged holds."""
-    marker = parse_pip(requirement).marker
-    pythons = {"python_version": f"{python.major}.{python.minor}", "python_full_version": str(python)}
+def marker_holds(marker: Marker | None, platform: Platform, python: Version, extra: str = "") -> bool:
+    """For that platform and Python, never for those that envgen runs on. A marker that cannot be judged holds."""
+    return not marker or _evaluated(marker, tuple(platform.markers.items()), python.release, extra)
+
+
+@lru_cache(maxsize=1000)
+def _evaluated(marker: Marker, system: tuple[tuple[str, str], ...], python: tuple[int, ...], extra: str) -> bool:
+    full_version = ".".join(map(str, [*python, _LATE_PATCH][:3]))
+    environment = {
+        "python_version": short(Version(full_version)),
+        "python_full_version": full_version,
+        "implementation_version": full_version,
+        "implementation_name": "cpython",
+        "platform_python_implementation": "CPython",
+        "platform_release": "",
+        "platform_version": "",
+        "extra": extra,
+    }
     try:
-        return not marker or marker.evaluate({**platform.markers, **pythons, "extra": ""})
+        return marker.evaluate(environment | dict(system))
     except (UndefinedComparison, UndefinedEnvironmentName, KeyError, ValueError):
         return True

@@ -72,11 +72,6 @@ def _parts(kind: Any) -> tuple[Any, tuple[Any, ...]]:
     return get_origin(kind), get_args(kind)
 
 
-@functools.cache
-def _keyed_fields(kind: Any) -> dict[str, dataclasses.Field[object]]:
-    return {field.name: field for field in dataclasses.fields(kind) if not field.metadata}
-
-
 _parsed_version = functools.cache(Version)
 
 
@@ -87,21 +82,38 @@ def _version(text: str, path: tuple[str | int, ...]) -> Version:
         raise TableError(path, str(error)) from None
 
 
+class _Layout:
+    """What a dataclass takes from a table. It is worked out once, because matrix.toml has hundreds of tables."""
+
+    def __init__(self, kind: Any) -> None:
+        fields = dataclasses.fields(kind)
+        self.special = [field for field in fields if field.metadata]
+        self.types = {field.name: field.type for field in fields if not field.metadata}
+        self.required = [
+            field.name
+            for field in fields
+            if field.name in self.types and field.default is field.default_factory is dataclasses.MISSING
+        ]
+
+
+_layout_of = functools.cache(_Layout)
+
+
 def _record(given: dict[str, object], kind: Any, path: tuple[str | int, ...]) -> object:
-    fields = _keyed_fields(kind)
-    others = {key: item for key, item in given.items() if key not in fields}
+    layout = _layout_of(kind)
+    others = {key: item for key, item in given.items() if key not in layout.types}
     values = {}
-    for field in dataclasses.fields(kind):
+    for field in layout.special:
         if field.metadata == KEY:
             values[field.name] = _convert(path[-1], field.type, path)
-        elif field.metadata == REST:
-            values[field.name] = _convert(others, field.type, path)
-            others = {}
+        else:
+            values[field.name], others = _convert(others, field.type, path), {}
     for key in others:
-        raise TableError((*path, key), f"unknown key. {did_you_mean(key, fields)}")
-    for name, field in fields.items():
-        if name in given:
-            values[name] = _convert(given[name], field.type, (*path, name))
-        elif field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING:
-            raise TableError(path, f"the key {name!r} is missing")
+        raise TableError((*path, key), f"unknown key. {did_you_mean(key, layout.types)}")
+    for key, item in given.items():
+        if key in layout.types:
+            values[key] = _convert(item, layout.types[key], (*path, key))
+    for key in layout.required:
+        if key not in given:
+            raise TableError(path, f"the key {key!r} is missing")
     return kind(**values)

@@ -10,7 +10,7 @@ from packaging.specifiers import SpecifierSet
 
 from envgen.facts.constraints import Constraint
 from envgen.facts.matrix import Matrix
-from envgen.lock.lockfile import load_yaml
+from envgen.lock.lockfile import load_yaml, versions_in
 from envgen.model import seal
 from envgen.model.build import Build
 from envgen.model.findings import Finding
@@ -20,12 +20,15 @@ from envgen.project.header import Header
 from envgen.rules.constraints import caps_of, code_of
 
 
-def known_failures(matrix: Matrix, folder: Folder, remake: str = "") -> list[Finding]:
+def known_failures(matrix: Matrix, folder: Folder, planned: str, remake: str = "") -> list[Finding]:
     """An error for each cap that a folder's lock breaks, or else that its environment.yml leaves open.
 
-    `remake` is the command that repairs the folder. A file that is missing or was edited is not judged.
+    `planned` is the environment.yml that this envgen would write, which leaves nothing open. `remake` is the command
+    that repairs the folder. A file that is missing or was edited is not judged.
     """
     in_lock = failures_in_lock(matrix, folder, remake)
+    if folder.environment == planned:
+        return in_lock
     named = {finding.about for finding in in_lock}
     others = [finding for finding in _failures_in_environment(matrix, folder, remake) if finding.about not in named]
     return in_lock + others
@@ -34,11 +37,12 @@ def known_failures(matrix: Matrix, folder: Folder, remake: str = "") -> list[Fin
 def failures_in_lock(matrix: Matrix, folder: Folder, remake: str = "") -> list[Finding]:
     """Only those that `envgen install` would meet."""
     findings = []
+    locked = versions_in(folder.lock) if folder.lock and seal.is_intact(folder.lock) else []
     for build, cap in _caps(matrix, folder.header):
         name, allowed = cap.package, SpecifierSet(cap.specifier)
-        for package in folder.packages:
-            version = version_or_none(package.version)
-            if matrix.pip_name(package.name) == name and version and not allowed.contains(version, prereleases=True):
+        for package, text in locked:
+            version = version_or_none(text) if matrix.pip_name(package) == name else None
+            if version and not allowed.contains(version, prereleases=True):
                 message = (
                     f"{folder.path / LOCK} has {name} {version}, but {build} needs {cap.requirement}: {cap.reason}."
                 )
@@ -89,5 +93,7 @@ def _specifiers_in(matrix: Matrix, folder: Folder, header: Header, name: str) ->
             continue
         for line in entry["pip"]:
             is_requirement = line[:1].isalnum()  # The others are options and paths.
-            if is_requirement and requirement_name(line) == name and marker_holds(line, platform, header.stack.python):
-                yield str(parse_pip(line).specifier)
+            if is_requirement and requirement_name(line) == name:
+                requirement = parse_pip(line)
+                if marker_holds(requirement.marker, platform, header.stack.python):
+                    yield str(requirement.specifier)

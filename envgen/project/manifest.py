@@ -1,10 +1,11 @@
 """Reads envgen.toml: a team's machines, pins, extra packages and own matrix entries."""
 
 import re
-import tomllib
 from dataclasses import field, fields
 from pathlib import Path
 from typing import Any
+
+import tomli
 
 from envgen.facts.cards import NO_CARD, capabilities_of
 from envgen.facts.matrix import Matrix, load_matrix
@@ -77,14 +78,14 @@ def parse_project(text: str, path: Path) -> Project:
     refuse_conflict_markers(path, text)
     try:
         # As text, python = 3.10 stays 3.10.
-        parsed = tomllib.loads(text, parse_float=str)
+        parsed = tomli.loads(text, parse_float=str)
         _refuse_unreadable_text(parsed, ())
         if parsed.get("format", FORMAT) not in (FORMAT, str(FORMAT)):
             raise TableError(("format",), f"this envgen reads format {FORMAT}. Update envgen.")
         document = convert(parsed, _Document)
         matrix = matrix_with(document.matrix) if document.matrix else load_matrix()
         environments = _environments(matrix, document)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (tomli.TOMLDecodeError, RecursionError) as error:
         raise EnvgenError(ProjectCode.BAD_MANIFEST, f"{path} is not valid TOML: {error}") from None
     except TableError as error:
         line = _line_of(text, error.path)
@@ -212,7 +213,7 @@ def _cleaned_entry(matrix: Matrix, key: str, name: str, value: Group | str, plac
 
 
 def _line_of(text: str, place: Place) -> int | None:
-    """tomllib keeps no positions, so this follows the keys through the text."""
+    """tomli keeps no positions, so this follows the keys through the text."""
     text, position = re.sub(r"(?m)^\s*?#.*$", lambda match: re.sub(r"[^\n]", " ", match[0]), text), None
     for previous, part in zip((None, *place), place, strict=False):
         if isinstance(part, str):

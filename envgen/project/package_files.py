@@ -1,8 +1,9 @@
 """What one package's pyproject.toml, setup.cfg and setup.py say."""
 
-import tomllib
 from collections.abc import Collection, Iterator
 from pathlib import Path
+
+import tomli
 
 from envgen.facts.matrix import Matrix
 from envgen.host.reading import read_pasted
@@ -68,7 +69,7 @@ class PackageFiles:
         pyproject = self.directory / PYPROJECT
         if not pyproject.is_file() or (self.directory / SETUP_PY).is_file():
             return False
-        project = table_at(tomllib.loads(read_pasted(pyproject)), "project")
+        project = table_at(tomli.loads(read_pasted(pyproject)), "project")
         return "dependencies" in as_list(project.get("dynamic"))
 
 

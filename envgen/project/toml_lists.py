@@ -5,11 +5,11 @@ keys into another table. So each edit has several attempts, and takes the first 
 """
 
 import itertools
-import tomllib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from typing import Any
 
+import tomli
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
@@ -18,7 +18,7 @@ from envgen.model.findings import EnvgenError
 
 
 def parsed(text: str) -> dict[str, Any]:
-    return tomllib.loads(text, parse_float=str)
+    return tomli.loads(text, parse_float=str)
 
 
 def table_at(document: dict[str, Any], keys: Sequence[str]) -> dict[str, Any]:
@@ -102,7 +102,7 @@ class TomlList:
         for text in attempts:
             try:
                 document = parsed(text)
-            except tomllib.TOMLDecodeError:
+            except tomli.TOMLDecodeError:
                 continue
             table_at(document, self.keys[:-1]).get(self.keys[-1], []).sort()
             if document == meant:

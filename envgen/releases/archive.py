@@ -1,15 +1,12 @@
 """The files of one release. Of a wheel only the parts that are read get downloaded, and every size has a limit."""
 
 import contextlib
-import gzip
 import io
 import os
 import re
 import shutil
-import tarfile
 import threading
 import zipfile
-import zlib
 from collections.abc import Iterator
 from email.parser import HeaderParser
 from functools import cached_property
@@ -17,29 +14,23 @@ from pathlib import Path
 from typing import IO, Any
 from urllib.parse import urlsplit
 
-from envgen.releases.index import Index, NotFetched, Release, write_whole
+from envgen.host.cache import keep
+from envgen.releases.index import Index
+from envgen.releases.release import NotFetched, Release, TooLarge
+from envgen.releases.unpacking import DAMAGE, MAX_UNPACKED_BYTES, files_in_tar, read_from_zip
 
 MAX_DOWNLOAD_BYTES = 48 * 2**20  # Of a source archive, or of a wheel on an index without range requests.
-MAX_UNPACKED_BYTES = 256 * 2**20
 MAX_LISTING_BYTES = 8 * 2**20  # A wheel's list of files. PyTorch's takes 1.5 MB.
-MAX_FILE_BYTES = 3 * 2**19
-MAX_FILES = 60_000
 READ_AHEAD_BYTES = 2**18  # Neighbouring files are often needed next, and a request costs more than these bytes.
 
 _PYTHON_FILE = re.compile(r"\.pyi?$")
 _COMPILED_FILE = re.compile(r"\.(so|pyd|pyx|pyc)$")
-_METADATA_FILE = re.compile(r"\.egg-info/(requires|top_level)\.txt$|(^|/)PKG-INFO$")
+_READ_FILE = re.compile(r"\.pyi?$|\.egg-info/(requires|top_level)\.txt$|(^|/)PKG-INFO$")
 _NATIVE_SOURCE = re.compile(r"\.(c|cc|cpp|cu|pyx|rs|f|f90|i)$")
-# What zipfile, tarfile and gzip raise for damaged input.
-_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, OSError, ValueError, RuntimeError, OverflowError)
-
-
-class Unreadable(Exception):
-    """An archive or a file in it is too large or damaged. The text says which."""
 
 
 class Archive:
-    """`modules` and `read` use paths as they would be in site-packages. Raises Unreadable and NotFetched."""
+    """`modules` and `read` use paths as they would be in site-packages. Raises TooLarge and NotFetched."""
 
     def __init__(self, index: Index, release: Release, folder: Path) -> None:
         self.is_wheel = urlsplit(release.url).path.endswith(".whl")
@@ -86,7 +77,7 @@ class Archive:
         paths = [path for path in self._members if path.startswith(prefix) and path.endswith(".py")]
         members = [self._zip.getinfo(self._members[path]) for path in paths]
         if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
-            raise Unreadable("its code is too large to read")
+            raise TooLarge("its code is too large to read")
         if self.is_wheel and members:
             offsets = [member.header_offset for member in members]
             self._download.fetch(min(offsets), max(offsets))
@@ -126,12 +117,8 @@ class Archive:
         return self._read_member(min(names, key=len)).decode(errors="replace") if names else ""
 
     def _read_member(self, name: str) -> bytes:
-        member = self._zip.getinfo(name)
-        # zipfile unpacks the other methods without a limit.
-        if member.file_size > MAX_FILE_BYTES or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise Unreadable("a file in it is too large to read")
-        with self._refusing_damage(), self._zip.open(member) as file:
-            return file.read(MAX_FILE_BYTES)
+        with self._refusing_damage():
+            return read_from_zip(self._zip, name)
 
     def _repacked(self) -> IO[bytes]:
         """A tar file can only be read from its start, so what matters in it is copied to a zip file once."""
@@ -140,23 +127,12 @@ class Archive:
             return io.BytesIO(path.read_bytes())
         self._download.fetch_all()
         packed = io.BytesIO()
-        with (
-            _LimitedGzip(fileobj=self._download) as stream,
-            tarfile.open(fileobj=stream, mode="r:") as tar,
-            zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as repacked,
-        ):
-            for count, member in enumerate(tar):
-                if count > MAX_FILES or member.offset_data + member.size > MAX_UNPACKED_BYTES or len(member.name) > 999:
-                    raise Unreadable("its archive is too large to read")
-                name = member.name.removeprefix("./")
-                if name in repacked.NameToInfo or member.isdir():
-                    continue
-                if _PYTHON_FILE.search(name) or _METADATA_FILE.search(name):
-                    content = tar.extractfile(member) if member.isfile() else None
-                    repacked.writestr(name, content.read(MAX_FILE_BYTES + 1) if content else b"<a link>")
-                elif _NATIVE_SOURCE.search(name) or _COMPILED_FILE.search(name):
-                    repacked.writestr(name, b"")
-        write_whole(path, packed.getvalue())
+        with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as repacked:
+            for name, content in files_in_tar(self._download, _READ_FILE):
+                matters = _READ_FILE.search(name) or _NATIVE_SOURCE.search(name) or _COMPILED_FILE.search(name)
+                if matters and name not in repacked.NameToInfo:
+                    repacked.writestr(name, content)
+        keep(path, packed.getvalue())
         self._download.discard()
         return packed
 
@@ -164,21 +140,12 @@ class Archive:
     def _refusing_damage(self) -> Iterator[None]:
         try:
             yield
-        except _DAMAGE:
+        except DAMAGE:
             # It may be the cached copy that is damaged, so the next run starts again.
             self._download.discard()
             with contextlib.suppress(OSError):
                 (self._folder / "sources.zip").unlink()
             raise NotFetched("its archive is damaged") from None
-
-
-class _LimitedGzip(gzip.GzipFile):
-    """tarfile reads a header of any stated size into memory."""
-
-    def read(self, size: int | None = -1) -> bytes:
-        if size is None or not 0 <= size <= MAX_FILE_BYTES + 1 or self.tell() > MAX_UNPACKED_BYTES:
-            raise Unreadable("its archive is too large to read")
-        return super().read(size)
 
 
 class _Download(io.RawIOBase):
@@ -217,7 +184,7 @@ class _Download(io.RawIOBase):
         if size is not None and size >= 0:
             end = min(end, self._position + size)
         if end - self._position > MAX_LISTING_BYTES:
-            raise Unreadable("its list of files is too large to read")
+            raise TooLarge("its list of files is too large to read")
         data = b""
         while self._position < end:
             if not self._part_at(self._position):
@@ -243,7 +210,7 @@ class _Download(io.RawIOBase):
 
     def fetch_all(self) -> None:
         if (self._size or 0) > MAX_DOWNLOAD_BYTES:
-            raise Unreadable("its archive is too large to download")
+            raise TooLarge("its archive is too large to download")
         if not self._parts:
             self._request("")
 
@@ -274,7 +241,7 @@ class _Download(io.RawIOBase):
 
 def _save(reply: Any, path: Path) -> int:
     stated = reply.headers.get("Content-Length", "")
-    too_large = Unreadable("its archive is too large to download")
+    too_large = TooLarge("its archive is too large to download")
     if stated.isdecimal() and int(stated) > MAX_DOWNLOAD_BYTES:
         raise too_large
     with path.open("wb") as file:

@@ -9,9 +9,11 @@ from datetime import timedelta
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import Version
 
+from envgen.host.parallel import in_parallel
 from envgen.model.records import frozen
 from envgen.model.versions import minor, requirement_name
-from envgen.releases.lookup import Answer, Lookup, Release, in_parallel
+from envgen.releases.lookup import Lookup
+from envgen.releases.release import Answer, Release
 
 # Reading a release costs time, so it is read only if it was hardly tested with the chosen neighbour.
 MUCH_LATER = timedelta(days=60)

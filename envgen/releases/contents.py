@@ -1,19 +1,13 @@
 """What one release holds: whether it has a name, and what it needs of other packages when it is imported."""
 
 import contextlib
-import json
 import re
-import threading
 from collections import deque
-from collections.abc import Callable, Iterable
-from enum import StrEnum
-from functools import cached_property
-from typing import Any, NamedTuple
 
-from envgen.releases.archive import Archive, Unreadable
-from envgen.releases.index import Index, Release, digest
+from envgen.releases.archive import Archive
 from envgen.releases.needs import needs_of
 from envgen.releases.outline import Outline, defined_in, keywords_of, outline_of
+from envgen.releases.release import Answer, Found, TooLarge
 
 MAX_MODULES_READ = 300  # For one question. Those that are nearest to the top come first.
 MANY_STARS = 50  # A lazy package with more `import *` gets the quick reading.
@@ -22,82 +16,19 @@ _PLAIN_BASES = {"object", "ABC", "abc.ABC", "Generic", "typing.Generic"}
 _NOT_THE_PRODUCT = re.compile(r"tests?|testing|docs?|examples?|scripts|tools|benchmarks?|setup|conftest|build|_.*")
 
 
-class Answer(StrEnum):
-    YES = "yes"
-    NO = "no"
-    UNKNOWN = "unknown"
-
-
-class Found(NamedTuple):
-    answer: Answer
-    depth: int  # So many parts of the dotted name certainly exist.
-
-
 class Contents:
-    """Answers are stored beside the archive, so a question that was asked before opens nothing.
+    """Raises NotFetched and TooLarge."""
 
-    Raises NotFetched and Unreadable. Threads may share it.
-    """
-
-    def __init__(self, index: Index, release: Release) -> None:
-        self.release, self._index = release, index
-        self._folder = index.folder / "files" / release.package / digest(release.url + release.sha256)
-        self._lock = threading.Lock()
-        self._opened: Archive | None = None
+    def __init__(self, package: str, archive: Archive) -> None:
+        self.package, self.archive = package, archive
         self._outlines: dict[str, Outline] = {}
         self._lazy: dict[str, bool] = {}
         self._defined_under: dict[str, set[str]] = {}
         self._visited: set[tuple[str, str]] = set()  # By the question in hand.
 
-    def modules(self) -> list[str]:
-        return sorted(self._archive.modules)
-
     def top_modules(self) -> list[str]:
         """What can be imported from it. Under a namespace such as `google`, that is `google.protobuf`."""
-        return list(self._stored("top modules", self._find_top_modules))
-
-    def requirements(self) -> list[str] | None:
-        stated: list[str] | None = self._stored("requirements", lambda: self._archive.requirements())
-        return stated
-
-    def find(self, name: str) -> Found:
-        """`name` is dotted. If it has a colon, as in `torch._six:inf`, what comes before must be a module."""
-        answer, depth = self._stored(f"has {name}", lambda: self._find_name(name))
-        return Found(Answer(answer), depth)
-
-    def needs(self, used: Iterable[str] = ()) -> dict[str, str]:
-        """The names of other packages that importing it and the `used` names always runs into, with file and line."""
-        names = sorted(used)
-        return dict(self._stored(f"needs {digest(' '.join(names))}", lambda: self._find_needs(names)))
-
-    def _stored(self, question: str, work_out: Callable[[], Any]) -> Any:
-        with self._lock:
-            if question not in self._answers:
-                self._visited = set()
-                self._answers[question] = work_out()
-                with contextlib.suppress(OSError), (self._folder / "answers").open("ab") as file:
-                    file.write(b"\n" + json.dumps([question, self._answers[question]]).encode())
-            return self._answers[question]
-
-    @cached_property
-    def _answers(self) -> dict[str, Any]:
-        answers = {}
-        with contextlib.suppress(OSError):
-            for line in (self._folder / "answers").read_bytes().splitlines():
-                with contextlib.suppress(ValueError, TypeError):  # A run was stopped while it wrote.
-                    question, answer = json.loads(line)
-                    answers[question] = answer
-        return answers
-
-    @property
-    def _archive(self) -> Archive:
-        # Before Python 3.12, cached_property would let only one thread at a time open any archive.
-        if self._opened is None:
-            self._opened = Archive(self._index, self.release, self._folder)
-        return self._opened
-
-    def _find_top_modules(self) -> list[str]:
-        modules = self._archive.modules
+        modules = self.archive.modules
         tops = []
         for module, path in modules.items():
             parents = _parents(module)
@@ -106,7 +37,7 @@ class Contents:
         return sorted(tops)
 
     def _outline(self, module: str, stub: bool = False) -> Outline:
-        archive = self._archive
+        archive = self.archive
         path = archive.modules[module]
         is_package = archive.is_package(module)
         if stub:
@@ -116,7 +47,7 @@ class Contents:
             if path.endswith(".py") or (stub and archive.has_file(path)):
                 try:
                     outline = outline_of(archive.read(path), module, is_package, stub)
-                except Unreadable:
+                except TooLarge:
                     outline = Outline(is_open=True, changes_path=True)
             elif path:  # Compiled code.
                 outline = Outline(is_open=True, changes_path=True)
@@ -125,29 +56,31 @@ class Contents:
 
     # Whether it has a name.
 
-    def _find_name(self, name: str) -> Found:
+    def find(self, name: str) -> Found:
+        """`name` is dotted. If it has a colon, as in `torch._six:inf`, what comes before must be a module."""
+        self._visited = set()
         if call := re.fullmatch(r"([\w.]+)\((\w+)=\)", name):
             return self._find_keyword(call[1], call[2])
         module, colon, attributes = name.partition(":")
         parts = module.split(".")
         if colon:
             for depth in range(len(parts)):
-                if ".".join(parts[: depth + 1]) not in self._archive.modules:
+                if ".".join(parts[: depth + 1]) not in self.archive.modules:
                     parent = ".".join(parts[:depth])
                     if parent and self._outline(parent).adds_finder:
                         return Found(Answer.UNKNOWN, depth)
                     return Found(self._lacks_module(parent, parts[depth]), depth)
             return self._follow(module, attributes.split(".") if attributes else [], len(parts))
-        if parts[0] not in self._archive.modules:
+        if parts[0] not in self.archive.modules:
             return Found(self._lacks_module("", parts[0]), 0)
         return self._follow(parts[0], parts[1:], 1)
 
     def _find_keyword(self, function: str, keyword: str) -> Found:
-        found = self._find_name(function)
+        found = self.find(function)
         if found.answer != Answer.YES:
             return found
         target, *parts = function.split(".")
-        while parts and target in self._archive.modules:
+        while parts and target in self.archive.modules:
             target = self._definition(self._attribute(target, parts.pop(0))[1])
         module, _, name = target.partition(":")
         keywords = keywords_of(self._source(module), [name, *parts]) if name else None
@@ -157,7 +90,7 @@ class Contents:
 
     def _lacks_module(self, parent: str, child: str) -> Answer:
         """No file is there for the module. That is NO, unless something else may provide it."""
-        archive = self._archive
+        archive = self.archive
         if not archive.is_wheel and (not parent or archive.builds_modules or re.search("version|_pb2", child)):
             return Answer.UNKNOWN
         if not parent:
@@ -185,7 +118,7 @@ class Contents:
             if not rest:
                 break
             target = self._definition(target)
-            if target not in self._archive.modules:
+            if target not in self.archive.modules:
                 member = self._member(target, rest[0])
                 if member != Answer.YES:
                     return Found(member, depth + position + 1)
@@ -195,14 +128,14 @@ class Contents:
 
     def _attribute(self, module: str, name: str, seen: frozenset[str] = frozenset()) -> tuple[Answer, str]:
         """Whether a module has a name, and what it stands for: a dotted name, `module:name` if it is defined there."""
-        if module not in self._archive.modules or len(self._visited) > MAX_MODULES_READ:
+        if module not in self.archive.modules or len(self._visited) > MAX_MODULES_READ:
             return Answer.UNKNOWN, ""
         if module in seen:
             return Answer.NO, ""
         self._visited.add((module, name))
         outline = self._outline(module)
         submodule = f"{module}.{name}"
-        is_submodule = submodule in self._archive.modules
+        is_submodule = submodule in self.archive.modules
         if target := _bound_in(outline, module, name):
             if is_submodule and outline.is_lazy and name not in outline.imported:
                 return Answer.YES, submodule
@@ -226,18 +159,18 @@ class Contents:
             if answer == Answer.YES:
                 return answer, target
             is_unsure |= answer == Answer.UNKNOWN
-        if is_unsure or (self._archive.is_package(module) and self._lacks_module(module, name) == Answer.UNKNOWN):
+        if is_unsure or (self.archive.is_package(module) and self._lacks_module(module, name) == Answer.UNKNOWN):
             return Answer.UNKNOWN, ""
         return Answer.NO, ""
 
     def _starred(self, source: str, name: str, is_lazy: bool, seen: frozenset[str]) -> tuple[Answer, str]:
         """Whether `from source import *` brings a name."""
-        modules = self._archive.modules
+        modules = self.archive.modules
         if source not in modules:
             return Answer.UNKNOWN, ""
         if is_lazy and len(self._outline(source).stars) > MANY_STARS:
             if source not in self._defined_under:
-                self._defined_under[source] = set().union(*map(defined_in, self._archive.sources_under(source)))
+                self._defined_under[source] = set().union(*map(defined_in, self.archive.sources_under(source)))
             is_there = name in self._defined_under[source] or f"{source}.{name}" in modules
             return Answer.YES if is_there else Answer.NO, ""
         exported = self._outline(source).exported
@@ -256,11 +189,11 @@ class Contents:
             if not target or ":" in target:
                 return target
             module, _, name = target.rpartition(".")
-            if module not in self._archive.modules:
-                return target if target in self._archive.modules else ""
+            if module not in self.archive.modules:
+                return target if target in self.archive.modules else ""
             following = self._attribute(module, name)[1]
             if following == target:
-                return target if target in self._archive.modules else ""
+                return target if target in self.archive.modules else ""
             target = following
         return ""
 
@@ -289,8 +222,9 @@ class Contents:
 
     # What it needs.
 
-    def _find_needs(self, used: list[str]) -> dict[str, str]:
-        modules = self._archive.modules
+    def needs(self, used: list[str]) -> dict[str, str]:
+        """The names of other packages that importing it and the `used` names always runs into, with file and line."""
+        modules = self.archive.modules
         waiting = deque(self._main_modules())
         for name in used:
             waiting += self._modules_loaded_by(name)
@@ -310,14 +244,14 @@ class Contents:
         return needs
 
     def _needs_of(self, module: str) -> dict[str, int]:
-        package = module if self._archive.is_package(module) else module.rpartition(".")[0]
+        package = module if self.archive.is_package(module) else module.rpartition(".")[0]
         return needs_of(self._source(module), package)
 
     def _source(self, module: str) -> bytes:
         """Empty for compiled code, and for a file that is too large."""
-        path = self._archive.modules[module]
-        with contextlib.suppress(Unreadable):
-            return self._archive.read(path) if path.endswith(".py") else b""
+        path = self.archive.modules[module]
+        with contextlib.suppress(TooLarge):
+            return self.archive.read(path) if path.endswith(".py") else b""
         return b""
 
     def _is_lazy(self, module: str) -> bool:
@@ -328,14 +262,14 @@ class Contents:
         return self._lazy[module]
 
     def _main_modules(self) -> list[str]:
-        tops = [top for top in self._find_top_modules() if not _NOT_THE_PRODUCT.fullmatch(top.partition(".")[0])]
-        namesakes = [top for top in tops if re.sub(r"[._]", "-", top.lower()) == self.release.package]
+        tops = [top for top in self.top_modules() if not _NOT_THE_PRODUCT.fullmatch(top.partition(".")[0])]
+        namesakes = [top for top in tops if re.sub(r"[._]", "-", top.lower()) == self.package]
         # Where there are several, nothing tells which of them gets imported.
         return namesakes or (tops if len(tops) == 1 else [])
 
     def _modules_loaded_by(self, name: str) -> list[str]:
         """The modules on the way to a name, and those that a lazy module loads for it."""
-        modules = self._archive.modules
+        modules = self.archive.modules
         loaded: list[str] = []
         for _ in range(_MAX_STEPS):
             module, rest = "", re.split("[.:]", name.rstrip(":"))

@@ -1,69 +1,35 @@
 """The releases of a package, from the user's own index or from the cache."""
 
 import contextlib
-import hashlib
 import json
-import os
 import re
-import tempfile
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import field
 from datetime import date
 from functools import cached_property
-from html.parser import HTMLParser
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import unquote, urljoin, urlsplit
+from urllib.parse import urljoin, urlsplit
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
-from envgen.host.cache import cache_folder
+from envgen.host.cache import keep, writable_cache
 from envgen.host.indexes import server_of, users_indexes
 from envgen.host.network import SILENT_SECONDS, Network, Unreachable
 from envgen.model.credentials import tokens_in_path
-from envgen.model.records import frozen
+from envgen.model.seal import digest
 from envgen.model.versions import requirement_name, version_or_none
+from envgen.releases.release import NotFetched, Release
 
 if TYPE_CHECKING:
     import requests
 
-CACHE_NAME = "releases-2"  # Count it up when a change to this part would change an answer.
+CACHE_NAME = "releases-3"  # Count it up when a change to this part would change an answer.
 FRESH_SECONDS = 6 * 3600
-MAX_PAGE_BYTES = 32 * 2**20
 _PACKAGE_NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,98}[a-z0-9])?")
 _WHEEL = re.compile(r"[^-]+-(?P<version>[^-]+)(-\d[^-]*)?-(?P<python>[^-]+)-(?P<abi>[^-]+)-(?P<platform>[^-]+)\.whl")
 _SOURCE_ARCHIVE = re.compile(r".+?-(?P<version>\d[^-]*)\.(tar\.gz|zip)")
-
-
-class NotFetched(Exception):
-    """Something could not be had now, and may be had another time. The text says why, and holds no address."""
-
-
-@frozen(kw_only=True)
-class Release:
-    package: str
-    version: Version
-    date: date | None  # Of its first file. Some indexes give none.
-    requires_python: str
-    python_tags: tuple[str, ...]  # Of its wheels, such as cp310, abi3 or py3. Empty if it has only a source archive.
-    yanked: bool
-    # The one file that is read for it.
-    url: str = field(repr=False)
-    sha256: str = field(repr=False)
-    size: int | None = field(repr=False)
-
-    def __str__(self) -> str:
-        return f"{self.package} {self.version}"
-
-    def supports(self, python: Version) -> bool:
-        """Whether the release allows this Python. It may still have to be built for it."""
-        try:
-            return SpecifierSet(self.requires_python).contains(python)
-        except InvalidSpecifier:
-            return True
 
 
 class Index:
@@ -78,14 +44,8 @@ class Index:
 
     @cached_property
     def folder(self) -> Path:
-        """Where downloads and answers are kept. With no cache to write to, they last for this run."""
-        folder = cache_folder() / CACHE_NAME
-        with contextlib.suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-        if os.access(folder, os.W_OK):
-            return folder
-        self._scratch = tempfile.TemporaryDirectory(prefix="envgen-")
-        return Path(self._scratch.name)
+        """Where downloads and answers are kept."""
+        return writable_cache(CACHE_NAME)
 
     def releases(self, package: str, wanted: Version | None = None) -> list[Release]:
         """All releases, oldest version first. A cached list of any age will do if it has the `wanted` version."""
@@ -104,7 +64,7 @@ class Index:
                 if known is None or wanted:
                     raise
                 return known
-            write_whole(self._page_path(package), json.dumps(rows).encode())
+            keep(self._page_path(package), json.dumps(rows).encode())
             self._releases[package] = [_release(package, row) for row in rows]
             self._is_fresh.add(package)
             return self._releases[package]
@@ -144,7 +104,7 @@ class Index:
         return url
 
     def _page_path(self, package: str) -> Path:
-        return self.folder / "indexes" / digest(" ".join(map(_without_login, self._addresses))) / f"{package}.json"
+        return self.folder / "indexes" / digest(list(map(_without_login, self._addresses)))[:24] / f"{package}.json"
 
     def _load(self, package: str) -> None:
         path = self._page_path(package)
@@ -154,17 +114,18 @@ class Index:
                 self._is_fresh.add(package)
 
     def _fetch(self, package: str) -> list[dict[str, Any]]:
-        headers = {"Accept": "application/vnd.pypi.simple.v1+json, text/html;q=0.1", "Accept-Encoding": "gzip"}
+        from envgen.releases import pages  # It brings requests, which a warm cache has no use for.
+
         for address in self._addresses:
             try:
-                with self.get(f"{address}/{package}/", headers) as reply:
-                    rows = _rows(_files_on(reply), reply.url)
+                with self.get(f"{address}/{package}/", pages.HEADERS) as reply:
+                    rows = _rows(pages.files_on(reply), reply.url)
             except NotFetched as error:
                 # An index that refuses may hold a private package, whose name must not go on to the next.
                 if getattr(error.__cause__, "status", None) == 404:
                     continue
                 raise
-            except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+            except pages.BROKEN:
                 raise NotFetched("the package index sent a page that cannot be read") from None
             for row in rows:
                 for number, token in enumerate(tokens_in_path(address)):
@@ -174,59 +135,9 @@ class Index:
         return []
 
 
-def digest(text: str) -> str:
-    """A file name for any text."""
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:24]
-
-
-def write_whole(path: Path, data: bytes) -> None:
-    """Other runs see all of the file or none. A full disk loses only the cache."""
-    partial = path.with_name(f".{os.getpid()}-{threading.get_ident()}")
-    with contextlib.suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(data)
-        partial.replace(path)
-
-
 def _without_login(url: str) -> str:
     parts = urlsplit(url)
     return parts._replace(netloc=parts.netloc.rpartition("@")[2], fragment="").geturl()
-
-
-class _Links(HTMLParser):
-    """Reads an index's HTML page into the form of its JSON page."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.files: list[dict[str, Any]] = []
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        link = dict(attrs)
-        if tag != "a" or not link.get("href"):
-            return
-        url, _, sha256 = str(link["href"]).partition("#sha256=")
-        file = {
-            "url": url,
-            "filename": unquote(urlsplit(url).path.rpartition("/")[2]),
-            "hashes": {"sha256": sha256},
-            "requires-python": link.get("data-requires-python"),
-            "upload-time": link.get("data-upload-time"),
-            "yanked": "data-yanked" in link,
-        }
-        self.files.append(file)
-
-
-def _files_on(reply: "requests.Response") -> list[dict[str, Any]]:
-    page = bytearray()
-    for chunk in reply.iter_content(2**18):
-        page += chunk
-        if len(page) > MAX_PAGE_BYTES:
-            raise ValueError("too large")
-    if "json" in reply.headers.get("Content-Type", ""):
-        return list(json.loads(page)["files"])
-    links = _Links()
-    links.feed(page.decode(errors="replace"))
-    return links.files
 
 
 def _rows(files: list[dict[str, Any]], page_url: str) -> list[dict[str, Any]]:

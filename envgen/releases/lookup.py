@@ -8,29 +8,27 @@ the answer is then unknown, and `Lookup.unchecked` says why.
 
 import contextlib
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
-from typing import TypeVar
 
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envgen.host.network import SILENT_SECONDS
+from envgen.host.parallel import in_parallel
+from envgen.model.platform import Platform
 from envgen.model.records import frozen
+from envgen.model.specs import marker_holds, parse_pip
 from envgen.model.versions import minor, requirement_name, short
-from envgen.releases.archive import Unreadable
-from envgen.releases.contents import Answer as Answer
-from envgen.releases.contents import Contents, Found
-from envgen.releases.index import Index, NotFetched
-from envgen.releases.index import Release as Release
+from envgen.releases.answers import Answers
+from envgen.releases.index import Index
+from envgen.releases.release import Answer as Answer
+from envgen.releases.release import Found, NotFetched, TooLarge
+from envgen.releases.release import Release as Release
 
-THREADS = 8
 FIRST_SAMPLE = 5  # So many releases are read before a search narrows down.
 FULL_SAMPLE = 24  # So many, if none of those has the name.
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 @frozen()
@@ -71,9 +69,10 @@ class Lookup:
         `indexes` replace those of the user's settings. Give a project's own only with the user's consent.
         """
         self.unchecked: dict[str, str] = {}  # The packages about which a question stayed open, each with the reason.
+        self._interrupted: set[str] = set()  # Those of them for which another try might do better.
         self._index = Index(offline=offline, timeout=timeout, indexes=indexes)
         self._offered: dict[str, list[Release]] = {}
-        self._contents: dict[Release, Contents] = {}
+        self._answers: dict[Release, Answers] = {}
 
     def releases(self, package: str) -> list[Release]:
         """The final releases that are not yanked, oldest version first. Empty if the index lacks the package."""
@@ -104,19 +103,39 @@ class Lookup:
     def requirements(self, release: Release) -> list[str] | None:
         """With their markers. None if they cannot be read."""
         with self._noting_failure(release.package):
-            return self._contents_of(release).requirements()
+            return self._answers_of(release).requirements()
         return None
+
+    def newest(self, package: str, is_allowed: Callable[[Version], bool], python: Version | None) -> Release | None:
+        """The release that pip would try first."""
+        for release in reversed(self.releases(package)):
+            if is_allowed(release.version) and (not python or release.supports(python)):
+                return release
+        return None
+
+    def dependencies(
+        self, release: Release, platform: Platform, python: Version, extras: Collection[str] = ()
+    ) -> list[Requirement]:
+        """Those of its requirements that hold there. One that is malformed, or names an address, is left out."""
+        holding = []
+        for text in self.requirements(release) or []:
+            with contextlib.suppress(ValueError):
+                requirement = parse_pip(text)
+                holds = any(marker_holds(requirement.marker, platform, python, extra) for extra in ("", *extras))
+                if holds and not requirement.url:
+                    holding.append(requirement)
+        return holding
 
     def top_modules(self, release: Release) -> list[str]:
         """What it provides, such as `sklearn` or `google.protobuf`. Empty if that cannot be read."""
         with self._noting_failure(release.package):
-            return self._contents_of(release).top_modules()
+            return self._answers_of(release).top_modules()
         return []
 
     def needs(self, release: Release, used: Iterable[str] = ()) -> dict[str, str]:
         """The names of other packages that importing it, and its `used` names, always runs into, with file and line."""
         with self._noting_failure(release.package):
-            return self._contents_of(release).needs(used)
+            return self._answers_of(release).needs(used)
         return {}
 
     def has(self, release: Release, name: str) -> Answer:
@@ -159,7 +178,7 @@ class Lookup:
 
     def _find(self, release: Release, name: str) -> Found:
         with self._noting_failure(release.package):
-            found = self._contents_of(release).find(name)
+            found = self._answers_of(release).find(name)
             if found.answer == Answer.NO and self._is_split(release, name):
                 return Found(Answer.UNKNOWN, found.depth)
             return found
@@ -168,32 +187,25 @@ class Lookup:
     def _is_split(self, release: Release, name: str) -> bool:
         """Whether a required package with a related name, such as typer-slim for typer, adds to the same module."""
         top = re.split("[.:]", name)[0]
-        for requirement in self._contents_of(release).requirements() or []:
+        for requirement in self._answers_of(release).requirements() or []:
             other = requirement_name(requirement)
             if other.startswith(f"{release.package}-") and not re.search(r"\bextra *==", requirement):
                 part = self.current_at(other, release)
-                if part and any(module.partition(".")[0] == top for module in self._contents_of(part).top_modules()):
+                if part and any(module.partition(".")[0] == top for module in self._answers_of(part).top_modules()):
                     return True
         return False
 
-    def _contents_of(self, release: Release) -> Contents:
-        return self._contents.setdefault(release, Contents(self._index, release))
+    def _answers_of(self, release: Release) -> Answers:
+        return self._answers.setdefault(release, Answers(self._index, release))
 
     @contextlib.contextmanager
     def _noting_failure(self, package: str) -> Iterator[None]:
         try:
             yield
-        except (NotFetched, Unreadable) as error:
+        except (NotFetched, TooLarge) as error:
+            if isinstance(error, NotFetched):
+                self._interrupted.add(requirement_name(package))
             self.unchecked.setdefault(requirement_name(package), str(error))
-
-
-def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """Like `map`, for questions that wait on the network."""
-    pool = ThreadPoolExecutor(THREADS)
-    try:
-        return list(pool.map(function, items))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
 
 
 class _Search:
@@ -226,7 +238,7 @@ class _Search:
             beside = [other for other in (position - 1, position + 1) if other in self.found]
             is_last = position == len(self.releases) - 1
             if found.depth < 0 and (is_last or any(self.lacks(other) != self.lacks(position) for other in beside)):
-                return "too large" not in self.lookup.unchecked.get(self.releases[0].package, "")
+                return self.releases[0].package in self.lookup._interrupted
         return False
 
     def having(self) -> list[int]:

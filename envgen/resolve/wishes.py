@@ -66,11 +66,11 @@ def applies_here(matrix: Matrix, request: Request, extra: Extra) -> bool:
     """False for a pip extra whose marker rules out the request's platform, whatever the Python."""
     if extra.manager != "pip" or ";" not in extra.text:
         return True
-    from envgen.model.specs import marker_holds
+    from envgen.model.specs import marker_holds, parse_pip
 
     platform = matrix.platforms.get(request.platform) or matrix.default_platform
     pythons = [pinned] if (pinned := request.pin("python")) else matrix.pythons
-    return any(marker_holds(extra.text, platform, python) for python in pythons)
+    return any(marker_holds(parse_pip(extra.text).marker, platform, python) for python in pythons)
 
 
 def is_users_own_build(matrix: Matrix, extra: Extra) -> bool:

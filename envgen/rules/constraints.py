@@ -34,14 +34,6 @@ def _can_meet(*specifiers: str) -> bool:
 # Which constraints hold.
 
 
-def named_packages(matrix: Matrix) -> set[str]:
-    """Every package whose version matters to some constraint."""
-    names = set(matrix.companions)
-    for row in matrix.constraints.values():
-        names.update([row.package, *(releases.package for releases in row.when)])
-    return names
-
-
 def rows_for(matrix: Matrix, stack: Stack) -> list[Constraint]:
     """The rows whose conditions certainly hold."""
     rows = []

@@ -1,5 +1,6 @@
 """What the code of a project takes from other packages: its imports, and the dotted names that it uses."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -190,3 +191,8 @@ class _CodeReader:
         if home in (self.root, self.root / "src"):
             return True
         return importer.is_relative_to(home) and not (home / "__init__.py").is_file()
+
+
+def names_in(uses: Iterable[Use]) -> frozenset[str]:
+    """For `Stack.uses`."""
+    return frozenset(name for use in uses if not use.guarded for name in prefixes(use.name))

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from string import Template
 
-from envgen.host.reading import read_text
-from envgen.model.findings import EnvgenError
+from envgen.host.reading import text_or_nothing
 from envgen.sources.document import logical_lines
 from envgen.sources.references import PACKAGE_FILES, is_inside
 from envgen.sources.tree import CODE_SUFFIXES
@@ -41,14 +40,6 @@ def module_files(module: str, base: Path) -> list[Path]:
         elif not base.is_dir():
             break
     return files
-
-
-def text_or_nothing(path: Path) -> str:
-    """For a file that is only searched. Whoever needs it whole tells of a fault."""
-    try:
-        return read_text(path)
-    except (EnvgenError, OSError):
-        return ""
 
 
 class _Finder:

@@ -2,14 +2,15 @@
 
 import contextlib
 import re
-import tomllib
 from collections.abc import Iterable, Iterator
 from dataclasses import field, replace
 from pathlib import Path
 
+import tomli
+
 from envgen.facts.matrix import Matrix
-from envgen.host.reading import read_text
-from envgen.model.findings import EnvgenError, Evidence
+from envgen.host.reading import text_or_nothing
+from envgen.model.findings import Evidence
 from envgen.model.records import frozen
 from envgen.model.versions import requirement_name
 from envgen.runtime.build_checkout import files_in
@@ -67,7 +68,7 @@ def switch_in(setup: str) -> str:
 
 def extension_in(directory: Path) -> Extension | None:
     file = directory / "setup.py"
-    setup = _text_of(file)
+    setup = text_or_nothing(file)
     match = _EXTENSION.search(setup)
     if not match or not _has_cuda_files(directory):
         return None
@@ -83,12 +84,12 @@ def extension_in(directory: Path) -> Extension | None:
 def loads_by_path(directory: Path) -> bool:
     """Whether its Python code opens the compiled files that lie beside it, and does not import them."""
     scripts = (directory / path for path in files_in(str(directory)) if path.endswith(".py"))
-    return any(_LOAD_BY_PATH.search(_text_of(script)) for script in scripts)
+    return any(_LOAD_BY_PATH.search(text_or_nothing(script)) for script in scripts)
 
 
 def empty_submodules(directory: Path) -> list[Path]:
     """Those that the directory's own .gitmodules lists."""
-    paths = re.findall(r"^\s*path\s*=\s*(\S.*?)\s*$", _text_of(directory / ".gitmodules"), re.MULTILINE)
+    paths = re.findall(r"^\s*path\s*=\s*(\S.*?)\s*$", text_or_nothing(directory / ".gitmodules"), re.MULTILINE)
     places = [directory / path for path in paths if is_inside(directory / path, directory)]
     return [place for place in places if place.is_dir() and not any(place.iterdir())]
 
@@ -99,7 +100,7 @@ def add_extensions(matrix: Matrix, root: Path, tree: Tree, listing: Listing, cod
     extensions = [extension_in(directory) for directory in directories if package_directory(directory, root)]
     if not any(extensions) and "torch" not in {use.module for use in code.uses}:
         return CudaCode()
-    texts = {path: _text_of(path) for path in tree.code}
+    texts = {path: text_or_nothing(path) for path in tree.code}
     found = CudaCode(run_time=list(_run_time_lines(texts)))
     imported = _imported_words(texts.values())
     required = {reference.directory for reference in listing.references if reference.is_required}
@@ -153,7 +154,7 @@ def _is_built_by_the_readme(root: Path, directory: Path) -> bool:
     way = re.escape(directory.relative_to(root).as_posix())
     command = re.compile(rf"\bcd\s+\S*{way}/?(\s|;|$)|{way}/(setup\.py|\w+\.sh)")
     files = [path for path in root.iterdir() if path.suffix == ".sh" or path.stem.lower() in ("readme", "install")]
-    return any(command.search(_text_of(path)) for path in files if is_inside(path, root))
+    return any(command.search(text_or_nothing(path)) for path in files if is_inside(path, root))
 
 
 def _tools(directory: Path, setup: str) -> Iterator[str]:
@@ -161,7 +162,7 @@ def _tools(directory: Path, setup: str) -> Iterator[str]:
         if not ((directory / module).exists() or (directory / f"{module}.py").exists()):
             yield from known_packages().modules.get(module, [])[:1]
     with contextlib.suppress(ValueError, LookupError, TypeError):
-        for text in tomllib.loads(_text_of(directory / "pyproject.toml"))["build-system"]["requires"]:
+        for text in tomli.loads(text_or_nothing(directory / "pyproject.toml"))["build-system"]["requires"]:
             if re.fullmatch(r"[A-Za-z0-9][\w.-]*[\w<>=!~.,* ]*", text):  # With no address and no marker.
                 yield requirement_name(text)
 
@@ -169,10 +170,3 @@ def _tools(directory: Path, setup: str) -> Iterator[str]:
 def _line_at(file: Path, text: str, position: int) -> Evidence:
     number = text.count("\n", 0, position)
     return Evidence(str(file), number + 1, quoted(text.split("\n")[number]))
-
-
-def _text_of(path: Path) -> str:
-    try:
-        return read_text(path) if path.is_file() else ""
-    except (EnvgenError, OSError):  # Whoever needs the file says what is wrong with it.
-        return ""

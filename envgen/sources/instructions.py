@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from envgen.host.reading import text_or_nothing
 from envgen.model.findings import Evidence
 from envgen.model.records import frozen
 from envgen.sources.document import logical_lines, quoted
-from envgen.sources.entry_points import text_or_nothing
 from envgen.sources.formats import README, format_by_name
 from envgen.sources.readers.readme import readme_lines
 from envgen.sources.readers.requirements import is_install_command

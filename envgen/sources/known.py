@@ -2,12 +2,12 @@
 
 import re
 import sys
-import tomllib
 from dataclasses import field
 from functools import cache, cached_property
 from pathlib import Path
 
 import stdlib_list
+import tomli
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
@@ -137,7 +137,7 @@ class KnownPackages:
 
 @cache
 def known_packages() -> KnownPackages:
-    data = tomllib.loads(Path(__file__).with_name("packages.toml").read_text(encoding="utf-8"))
+    data = tomli.loads(Path(__file__).with_name("packages.toml").read_text(encoding="utf-8"))
     by_name = {name.replace("-", "_"): [name] for name in data.pop("same_name").split()}
     data["modules"] = by_name | data["modules"]
     data["stand_ins"] = {name: StandIn(**table) for name, table in data["stand_ins"].items()}

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from envgen.sources.entry_points import SETTINGS_SUFFIXES, module_files, text_or_nothing
+from envgen.host.reading import text_or_nothing
+from envgen.sources.entry_points import SETTINGS_SUFFIXES, module_files
 from envgen.sources.known import known_packages, standard_library
 from envgen.sources.python_code import parse_python
 from envgen.sources.references import is_inside

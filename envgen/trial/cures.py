@@ -22,7 +22,8 @@ from envgen.model.specs import can_meet
 from envgen.model.tried import Fix
 from envgen.model.versions import requirement_name, specifier_of, version_or_none
 from envgen.project.header import Header
-from envgen.releases.lookup import Lookup, Release
+from envgen.releases.lookup import Lookup
+from envgen.releases.release import Release
 from envgen.resolve.request import Request
 from envgen.resolve.wishes import extras_of, pip_name_of
 from envgen.sources.entry_points import module_files

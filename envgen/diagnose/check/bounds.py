@@ -4,24 +4,27 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envgen.diagnose.check.resolution import Resolution
 from envgen.facts import names
 from envgen.facts.matrix import Matrix
+from envgen.host.parallel import in_parallel
 from envgen.infer.lookups import not_from_an_index
 from envgen.infer.used_names import UsedName, bounding_names, lines_of, spelled
 from envgen.model import wheel
 from envgen.model.codes import CheckCode, SourceCode, StackCode
 from envgen.model.findings import Finding, Severity
 from envgen.model.platform import Platform
-from envgen.model.specs import can_meet, marker_holds, parse_pip
+from envgen.model.specs import can_meet
 from envgen.model.text import first_of
 from envgen.model.versions import matches, requirement_name, version_or_none
 from envgen.project.folder import Folder
 from envgen.releases import bounds
-from envgen.releases.lookup import Lookup, Release, in_parallel
+from envgen.releases.lookup import Lookup
+from envgen.releases.release import Release
 from envgen.sources.code import Use
 from envgen.sources.known import known_packages
 from envgen.sources.listing import Listing, evidence_of
@@ -122,57 +125,43 @@ def _versions(
         marked_python = python or matrix.defaults.newest_python
         for _ in range(_ROUNDS):
             versions |= _newest(lookup, wanted, python, unknown | fixed)
-            required = _requirements(lookup, versions, listed)
+            required = _requirements(lookup, versions, listed, platform, marked_python)
             pins = {name: SpecifierSet(f"=={versions[name].public}") for name in fixed}
             # The fixed packages come first, because they cannot give way.
             for asker in sorted(required, key=lambda name: name not in fixed):
-                texts = [text for text in required[asker] if marker_holds(text, platform, marked_python)]
-                if asker not in fixed and not _can_all_be_met(texts, wanted | pins):
+                needs = [(requirement_name(need.name), need.specifier) for need in required[asker]]
+                allowed = wanted | pins
+                if asker not in fixed and not all(can_meet(need, allowed.get(name, "")) for name, need in needs):
                     unknown.add(asker)  # pip goes back to an older release, and which one is not worked out here.
                     del versions[asker]
                     continue
-                for text in texts:
-                    name = requirement_name(text)
-                    wanted[name] = wanted.get(name, SpecifierSet()) & parse_pip(text).specifier
+                for name, need in needs:
+                    wanted[name] = wanted.get(name, SpecifierSet()) & need
         unknown |= {name for name in wanted if matches(name, matrix.foreign.gpu_stack)}
         versions = {name: versions[name] for name in fixed} | _newest(lookup, wanted, python, unknown | fixed)
     return fixed, versions
 
 
-def _can_all_be_met(requirements: list[str], wanted: dict[str, SpecifierSet]) -> bool:
-    return all(can_meet(parse_pip(text).specifier, wanted.get(requirement_name(text), "")) for text in requirements)
-
-
 def _newest(
     lookup: Lookup, wanted: dict[str, SpecifierSet], python: Version | None, without: set[str]
 ) -> dict[str, Version]:
-    def newest(name: str) -> Release | None:
-        for release in reversed(lookup.releases(name)):
-            if release.version in wanted[name] and (not python or release.supports(python)):
-                return release
-        return None
-
     packages = [name for name in wanted if name not in without and not name.startswith("nvidia-")]
-    return {release.package: release.version for release in in_parallel(newest, packages) if release}
+    newest = in_parallel(lambda name: lookup.newest(name, wanted[name].contains, python), packages)
+    return {release.package: release.version for release in newest if release}
 
 
-def _requirements(lookup: Lookup, versions: dict[str, Version], listed: set[str]) -> dict[str, list[str]]:
+def _requirements(
+    lookup: Lookup, versions: dict[str, Version], listed: set[str], platform: Platform, python: Version
+) -> dict[str, list[Requirement]]:
     """Those of the listed packages, and of others that are held back. A newest release seldom holds another back."""
 
-    def requirements(name: str) -> list[str]:
+    def requirements(name: str) -> list[Requirement]:
         release = lookup.release(name, versions[name])
         if not release or (name not in listed and release in lookup.releases(name)[-1:]):
             return []
-        return list(filter(_is_valid, lookup.requirements(release) or []))
+        return lookup.dependencies(release, platform, python)
 
     return dict(zip(versions, in_parallel(requirements, versions), strict=True))
-
-
-def _is_valid(requirement: str) -> bool:
-    try:
-        return not parse_pip(requirement).url
-    except ValueError:
-        return False
 
 
 # The names of the frameworks, NumPy and SciPy, which come from envgen's table and need no index.

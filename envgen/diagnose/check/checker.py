@@ -9,7 +9,7 @@ from envgen.diagnose.check.extensions import extension_findings
 from envgen.diagnose.check.findings import audit
 from envgen.diagnose.check.indirect import indirect_frameworks
 from envgen.diagnose.check.resolution import Resolution, predict_resolution
-from envgen.diagnose.index import names_in, not_looked_up, quick_lookup
+from envgen.diagnose.index import not_looked_up, quick_lookup
 from envgen.facts.matrix import Matrix
 from envgen.host.addresses import expanded
 from envgen.host.indexes import indexes_in_settings, is_public, is_same_index, public_index, search_order
@@ -24,7 +24,7 @@ from envgen.releases.lookup import Lookup
 from envgen.resolve.hints import alternatives, nearest_command
 from envgen.resolve.request import LATEST, Request
 from envgen.resolve.resolver import Resolver
-from envgen.sources.code import Use
+from envgen.sources.code import Use, names_in
 from envgen.sources.listing import Address, Listing
 from envgen.sources.markers import keep_what_applies
 from envgen.sources.source import names_used, read_source

@@ -1,20 +1,18 @@
 """The frameworks that a listing does not name, and that pip installs because one of its packages requires them."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from packaging.requirements import Requirement
-from packaging.version import Version
 
 from envgen.diagnose.check.identify import requested_frameworks
 from envgen.facts.matrix import Matrix
 from envgen.frameworks import FRAMEWORKS
+from envgen.host.parallel import in_parallel
 from envgen.infer.lookups import not_from_an_index
 from envgen.model import wheel
-from envgen.model.specs import parse_pip
 from envgen.model.stack import Target
 from envgen.model.versions import matches, requirement_name
-from envgen.releases.lookup import Lookup, in_parallel
+from envgen.releases.lookup import Lookup
 from envgen.sources.listing import Entry, Listing
 
 _DEPTH = 2  # A listed package, and the packages that it requires.
@@ -58,34 +56,11 @@ def _required_by(matrix: Matrix, lookup: Lookup, entry: Entry, listing: Listing,
     """What the release that pip would take requires, with the extras that are asked of it."""
     if matches(entry.name, matrix.foreign.gpu_stack):
         return []
-    python = listing.python
-    for release in reversed(lookup.releases(entry.name)):
-        if entry.admits(release.version) and (not python or release.supports(python)):
-            requirements = _parsed(lookup.requirements(release) or [])
-            python = python or matrix.defaults.newest_python
-            return [_as_entry(one, entry) for one in requirements if _applies(matrix, one, entry, python, target)]
-    return []
-
-
-def _parsed(texts: list[str]) -> Iterator[Requirement]:
-    for text in texts:
-        try:
-            requirement = parse_pip(text)
-        except ValueError:
-            continue
-        if not requirement.url:
-            yield requirement
-
-
-def _applies(matrix: Matrix, requirement: Requirement, asker: Entry, python: Version, target: Target) -> bool:
-    if not requirement.marker:
-        return True
-    platform = target.platform or matrix.default_platform
-    facts = {**platform.markers, "python_version": f"{python.major}.{python.minor}", "python_full_version": str(python)}
-    try:
-        return any(requirement.marker.evaluate({**facts, "extra": extra}) for extra in ("", *asker.extras))
-    except (KeyError, ValueError):
-        return False
+    release = lookup.newest(entry.name, entry.admits, listing.python)
+    if not release:
+        return []
+    platform, python = target.platform or matrix.default_platform, listing.python or matrix.defaults.newest_python
+    return [_as_entry(one, entry) for one in lookup.dependencies(release, platform, python, entry.extras)]
 
 
 def _as_entry(requirement: Requirement, asker: Entry) -> Entry:

@@ -12,7 +12,8 @@ from envgen.diagnose.doctor.failure import Failure, package_of
 from envgen.diagnose.doctor.log_facts import LogFacts
 from envgen.model.records import frozen
 from envgen.model.versions import requirement_name
-from envgen.releases.lookup import Answer, Span, Versions
+from envgen.releases.lookup import Span, Versions
+from envgen.releases.release import Answer
 from envgen.sources.known import is_named_after, known_packages, standard_library
 
 

@@ -2,12 +2,12 @@
 
 import functools
 import re
-import tomllib
 from dataclasses import field
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
+import tomli
 from packaging.version import Version
 
 from envgen import frameworks
@@ -228,4 +228,4 @@ def load_signatures() -> Signatures:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    return tomllib.loads(path.read_text(encoding="utf-8"))
+    return tomli.loads(path.read_text(encoding="utf-8"))

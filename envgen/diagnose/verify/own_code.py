@@ -9,9 +9,9 @@ from pathlib import Path
 
 from envgen.diagnose.verify.import_time import Import
 from envgen.diagnose.verify.probing import Probe
-from envgen.host.reading import read_text
+from envgen.host.reading import text_or_nothing
 from envgen.model.codes import VerifyCode
-from envgen.model.findings import EnvgenError, Finding
+from envgen.model.findings import Finding
 from envgen.sources.known import known_packages, standard_library
 from envgen.sources.tree import Tree
 
@@ -28,7 +28,7 @@ class OwnCode:
     def __init__(self, root: Path, tree: Tree) -> None:
         self.root, self.tree = root, tree
         self._known = set(tree.code)
-        self.text_of = cache(_text)
+        self.text_of = cache(text_or_nothing)
 
     def homes(self, dotted: str, importer: Path) -> list[Path]:
         """The project's folders from which that import may be answered. Empty where only the environment can."""
@@ -124,13 +124,6 @@ def _module_in(folder: Path, name: str) -> Path | None:
     compiled = [path for path in folder.glob(f"{name}.*") if path.suffix in (".so", ".pyd")]
     plain = [folder / name] if (folder / name).is_dir() else []
     return next((path for path in [*compiled, folder / f"{name}.py", *plain] if path.exists()), None)
-
-
-def _text(path: Path) -> str:
-    try:
-        return read_text(path)
-    except (EnvgenError, OSError):
-        return ""
 
 
 # A project that is meant to be installed, and is not. Python finds its package only for the scripts beside that.

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from envgen.diagnose.index import names_in
 from envgen.diagnose.verify import results
 from envgen.diagnose.verify.builds import own_findings
 from envgen.diagnose.verify.context import Context
@@ -27,6 +26,7 @@ from envgen.model.records import frozen
 from envgen.model.stack import Stack
 from envgen.model.text import listed
 from envgen.rules.card import needs_jit
+from envgen.sources.code import names_in
 
 OTHER_PACKAGES = "Other packages"
 NOT_NEEDED = CheckResult("not needed")

@@ -2,9 +2,9 @@
 
 import json
 import re
-import tomllib
 from typing import Any
 
+import tomli
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from envgen.host.indexes import is_public
@@ -26,8 +26,8 @@ def parse_toml(document: Document) -> Table:
     if long_key := re.search(rf"(\.[ \t]*(?:[\w-]+|\"[^\"\n]*\"|'[^'\n]*')[ \t]*){{{MAX_KEY_PARTS}}}", document.text):
         raise document.mistake(f"a key has more than {MAX_KEY_PARTS} parts", document.line_at(long_key.start()))
     try:
-        return tomllib.loads(document.text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        return tomli.loads(document.text)
+    except (tomli.TOMLDecodeError, RecursionError) as error:
         raise document.mistake(f"not valid TOML: {error}") from None
 
 

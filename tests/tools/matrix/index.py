@@ -16,7 +16,7 @@ from remotezip import RemoteZip
 from requests.adapters import HTTPAdapter, Retry
 
 from envgen.facts.matrix import Matrix
-from envgen.host.uv import pip_settings
+from envgen.host.pip_settings import pip_settings
 from envgen.model.platform import Platform
 
 # Every conda package needs these, so the matrix states only what is newer.
