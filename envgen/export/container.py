@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 
-import tomli
 from packaging.version import Version
 
 from envgen.export.layers import Layer, layers_of, secrets_in
@@ -20,6 +19,7 @@ from envgen.model import seal, wheel
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError, Finding
 from envgen.model.packages import BUILDER
+from envgen.model.tables import read_toml
 from envgen.model.text import listed, stored_command_line
 from envgen.model.tried import PROJECT_DIRECTORY
 from envgen.project.folder import LOCK
@@ -87,7 +87,7 @@ def _base_image(subject: Subject) -> str:
         message = f"A container runs Linux, and {subject.folder.path} is for {platform}."
         fix = f"Export a folder that was made with --platform {subject.matrix.default_platform}."
         raise EnvgenError(ProjectCode.NOT_EXPORTABLE, message, fix)
-    bases: dict[str, str] = tomli.loads(Path(__file__).with_name("bases.toml").read_text(encoding="utf-8"))
+    bases: dict[str, str] = read_toml(Path(__file__).with_name("bases.toml"))
     needed = request.pin("glibc") or subject.matrix.defaults.glibc
     for glibc, image in bases.items():
         if needed <= Version(glibc):

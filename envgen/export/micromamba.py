@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-import tomli
-
 from envgen.model.records import frozen
+from envgen.model.tables import read_toml
 
 CHANNEL = "conda-forge"
 
@@ -19,7 +18,7 @@ class Release:
 
 
 def tested_release(platform: str) -> Release:
-    facts = tomli.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+    facts = read_toml(Path(__file__).with_suffix(".toml"))
     return Release(
         version=facts["version"],
         path=f"{platform}/micromamba-{facts['version']}-{facts['build']}.tar.bz2",

@@ -6,11 +6,10 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import unquote
 
-import tomli
 from packaging.version import Version
 
 from envgen.model.records import table
-from envgen.model.tables import convert
+from envgen.model.tables import convert, read_toml
 
 
 @table
@@ -78,5 +77,4 @@ class ExtensionFacts:
 
 @cache
 def extension_facts() -> ExtensionFacts:
-    text = Path(__file__).with_name("extensions.toml").read_text(encoding="utf-8")
-    return convert(tomli.loads(text), ExtensionFacts)
+    return convert(read_toml(Path(__file__).with_suffix(".toml")), ExtensionFacts)

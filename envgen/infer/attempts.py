@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from packaging.version import Version
 
 from envgen.facts.matrix import Matrix
+from envgen.facts.system import system_packages
 from envgen.infer.convert import convert
 from envgen.infer.lookups import (
     RequirementsOf,
@@ -19,7 +20,6 @@ from envgen.infer.lookups import (
     unmet,
     with_bound,
 )
-from envgen.infer.setup_steps import system_packages
 from envgen.infer.stack import admits_python
 from envgen.model.build import Source as BuildSource
 from envgen.model.codes import LockCode, SourceCode
@@ -54,7 +54,6 @@ class Attempts:
     flags: Sequence[str] = ()  # The other typed options, for hints.
     _lacking: dict[str, set[Version]] = field(default_factory=dict)  # The releases that are not tried again.
     _failed_releases: dict[str, list[str]] = field(default_factory=dict)  # Those of them that were tried, in order.
-    _first_notes: list[Finding] = field(default_factory=list)
     _notes: list[Finding] = field(default_factory=list)
     _stack_changes: list[Finding] = field(default_factory=list)
     _package_changes: list[Finding] = field(default_factory=list)  # Beside another stack they may not be needed.
@@ -64,20 +63,17 @@ class Attempts:
     _has_tried_later_date: bool = False
     _before_later_date: tuple[Request, list[Finding], Finding] | None = None  # With its notes and its failure.
 
-    def first(self) -> tuple[Request, list[Finding]]:
+    def first(self) -> Request:
         request, self._notes = self._converted(self.given)
-        self._first_notes = self._notes
-        return request, self._notes
+        return request
 
     @property
     def findings(self) -> list[Finding]:
         """All that there is to say of the latest request, and nothing that held only for an earlier one."""
         return [*self._notes, *self._stack_changes, *self._package_changes]
 
-    def after(
-        self, request: Request, failure: Finding, requirements_of: RequirementsOf = lambda name, version: ()
-    ) -> tuple[Request, list[Finding]] | None:
-        """The next request, and all that has changed since the first. None where nothing may give way.
+    def after(self, request: Request, failure: Finding, requirements_of: RequirementsOf) -> Request | None:
+        """The next request after one that failed to lock. None where nothing may give way.
 
         `requirements_of` tells what a release requires. Only the caller may ask an index.
         """
@@ -103,12 +99,11 @@ class Attempts:
                 or self._without_a_bound(request, failure)
                 or self._without_a_notebooks_package(request, failure)
             )
-        return self._with_news(following) if following else None
+        return following
 
-    def without_pin(self, request: Request, package: str) -> tuple[Request, list[Finding]] | None:
+    def without_pin(self, request: Request, package: str) -> Request | None:
         """As `after`, for a pinned release that cannot be imported beside the rest. None where the user typed it."""
-        following = self._without_a_bound(request, Finding(LockCode.LOCK_FAILED, "error", "", about=(package,)))
-        return self._with_news(following) if following else None
+        return self._without_a_bound(request, Finding(LockCode.LOCK_FAILED, "error", "", about=(package,)))
 
     def having(self, options: Mapping[str, str | bool], *, may_break: bool) -> "tuple[Attempts, Request] | None":
         """A new start, as if those options had been typed too. None where one was, or the project rules them out."""
@@ -116,10 +111,10 @@ class Attempts:
             return None
         other = Attempts(self.matrix, self.source, self.given.having(options), self.infer_day, self.flags)
         try:
-            request, notes = other.first()
+            request = other.first()
         except EnvgenError:
             return None
-        return (other, request) if may_break or _count_warnings(notes) <= _count_warnings(self._notes) else None
+        return (other, request) if may_break or _count_warnings(other._notes) <= _count_warnings(self._notes) else None
 
     def go_on_from(self, other: "Attempts") -> None:
         """Takes over the state of a new start that `having` gave."""
@@ -131,7 +126,7 @@ class Attempts:
 
     def with_bounds(
         self, request: Request, bounds: "Sequence[Bound]", pythons: Mapping[str, Sequence[str]]
-    ) -> tuple[Request, list[Finding]] | None:
+    ) -> Request | None:
         """As `after`, for the bounds that a lock breaks. None where none of them is new.
 
         They count as the project's requirements, so they can move a framework or a Python that was not typed. One that
@@ -151,7 +146,7 @@ class Attempts:
                 self._stack_changes.append(
                     unmet(bound, can_be_typed=not (source or self.matrix.framework_of(bound.package)))
                 )
-        return self._with_news(request) if new else None
+        return request if new else None
 
     def _within(self, request: Request, source: Source, bound: "Bound", pythons: list[Version]) -> Request | None:
         """The request for a source that has one more bound, or None where that cannot hold.
@@ -199,9 +194,6 @@ class Attempts:
                 return _rewritten(request, self._rewritten)
         return None
 
-    def _with_news(self, request: Request) -> tuple[Request, list[Finding]]:
-        return request, [finding for finding in self.findings if finding not in self._first_notes]
-
     def _lists_admit(self, python: Version) -> bool:
         entries = [entry for entry in self.source.listing.find(["python"]) if not entry.stated]
         return python in self.matrix.pythons and all(admits_python(entry, python) for entry in entries)
@@ -243,9 +235,9 @@ class Attempts:
         failed = self._failed_releases.setdefault(framework, [])
         failed.append(str(version))
         # One message for all of them.
-        self._stack_changes = [one for one in self._stack_changes if not one.message.startswith(f"{title} {failed[0]}")]
+        self._stack_changes = [one for one in self._stack_changes if one.about != (framework,)]
         message = f"{title} {listed(failed)} could not be locked, so {request.text_of(framework)} was tried instead."
-        self._start_again(notes, message)
+        self._start_again(notes, message, about=(framework,))
         return request
 
     def _not_from_pypi(self, request: Request, framework: str) -> set[Version]:
@@ -301,9 +293,9 @@ class Attempts:
             self.matrix, self.source, given, infer_day=self.infer_day, flags=self.flags, lacking=self._lacking
         )
 
-    def _start_again(self, notes: list[Finding], message: str) -> None:
+    def _start_again(self, notes: list[Finding], message: str, about: tuple[str, ...] = ()) -> None:
         self._notes, self._package_changes, self._rewritten = notes, [], {}
-        self._stack_changes.append(Finding(SourceCode.CHANGED, "warning", message))
+        self._stack_changes.append(Finding(SourceCode.CHANGED, "warning", message, about=about))
 
     def _without_a_bound(self, request: Request, failure: Finding) -> Request | None:
         """A frozen list may name a build that no index has, or one that the moved framework excludes."""
@@ -323,10 +315,9 @@ class Attempts:
 
     def _without_a_spare_package(self, request: Request, failure: Finding) -> Request | None:
         """A library of the system may be there already. And a command needs no package that it never imports."""
-        libraries = {name for table in system_packages().values() for name in table}
         imported = set(map(same_package, distributions_imported(self.source.uses)))
         for extra in self._blamed(request, failure):
-            if extra.manager == "conda" and extra.name in libraries:
+            if extra.manager == "conda" and extra.name in system_packages():
                 message = f"{extra.text} cannot be locked, and is left out. Your system must provide it."
             elif self.source.starts and same_package(extra.name) not in imported and not extra.brought_by:
                 message = f"{extra.text} cannot be locked, and is left out. The command does not import it."

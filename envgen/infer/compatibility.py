@@ -3,9 +3,8 @@
 from functools import cache
 from pathlib import Path
 
-import tomli
-
 from envgen.model.records import frozen
+from envgen.model.tables import read_toml
 
 
 @frozen(kw_only=True)
@@ -23,4 +22,4 @@ class Compatibility:
 
 @cache
 def compatibility() -> Compatibility:
-    return Compatibility(**tomli.loads(Path(__file__).with_name("compatibility.toml").read_text(encoding="utf-8")))
+    return Compatibility(**read_toml(Path(__file__).with_name("compatibility.toml")))

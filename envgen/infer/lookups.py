@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
@@ -13,7 +14,7 @@ from envgen.infer.frameworks import without_builds
 from envgen.model.codes import SourceCode
 from envgen.model.findings import Evidence, Finding
 from envgen.model.packages import Extra
-from envgen.model.specs import can_meet, parse_pip
+from envgen.model.specs import can_meet
 from envgen.model.text import command_line
 from envgen.model.versions import requirement_name, version_or_none
 from envgen.resolve.request import Request
@@ -27,7 +28,7 @@ from envgen.sources.source import Source
 if TYPE_CHECKING:
     from envgen.releases.bounds import Bound, Use
 
-RequirementsOf = Callable[[str, Version], Sequence[str]]  # By a release's name and version.
+RequirementsOf = Callable[[str, Version], Sequence[Requirement]]  # By a release's name and version.
 
 
 def third_party_names(source: Source) -> "list[Use]":
@@ -73,22 +74,17 @@ def bounds_on_frameworks(
     if extra.manager != "pip" or not version:
         return []
     bounds = []
-    for text in requirements_of(extra.name, version):
-        framework = matrix.framework_of(requirement_name(text))
+    for requirement in requirements_of(extra.name, version):
+        framework = matrix.framework_of(requirement_name(requirement.name))
         chosen = request.pin(framework) if framework else None
-        if not framework or not chosen or re.search(r"\bextra\b|@", text):
-            continue
-        try:
-            versions = without_builds(parse_pip(text).specifier)
-        except ValueError:
-            continue
-        if chosen not in versions:
+        versions = without_builds(requirement.specifier)
+        if framework and chosen and chosen not in versions:
             bounds.append(
                 Bound(
                     package=framework,
                     specifier=str(versions),
                     version=chosen,
-                    name=text,
+                    name=f"{requirement.name}{versions}",
                     origin=extra.text,
                     needed_by=extra.text,
                 )

@@ -57,21 +57,7 @@ class PackageChooser:
                 continue
             for group in _alternatives(entries):
                 request = self._with_package(request, group)
-        request = self.origins.with_indexes_and_channels(request)
-        if self.source.uses or request.as_of:
-            request = self._with_system_libraries(request)
-        return request
-
-    def _with_system_libraries(self, request: Request) -> Request:
-        """Adds conda's packages for the libraries and programs that pip's packages expect to find."""
-        system = self.known.system
-        table = system["any"] | (system["linux"] if self.matrix.platforms[request.platform].has_glibc else {})
-        for package in map(requirement_name, request.pip):
-            for library in table.get(package, ()):
-                if library not in map(requirement_name, request.conda):
-                    request = request.having({"conda": (*request.conda, library)})
-                    self.notes.take(f"{library} from {self.matrix.defaults.channel}, which {package} needs")
-        return request
+        return self.origins.with_indexes_and_channels(request)
 
     def _reason_to_leave_out(self, entries: list[Entry]) -> str:
         foreign, entry = self.matrix.foreign, entries[0]

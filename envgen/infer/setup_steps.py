@@ -2,24 +2,24 @@
 
 import os
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 import tomli
 from packaging.version import Version
 
 from envgen.facts.matrix import Matrix
+from envgen.facts.system import system_packages
 from envgen.host.reading import text_or_nothing
 from envgen.infer.notes import Notes
 from envgen.infer.stack import admits_python
 from envgen.infer.variables import SEARCH_PATH, in_every_clone, joined, variables_of
 from envgen.model.codes import SourceCode
-from envgen.model.findings import EnvgenError, Finding
+from envgen.model.findings import EnvgenError, Evidence, Finding
 from envgen.model.versions import matches, requirement_name
 from envgen.project.package_files import PackageFiles
 from envgen.resolve.request import Request
 from envgen.resolve.values import clean_value, directory_and_extras
-from envgen.sources.listing import FROM_THE_SYSTEM, Listing, Strength
+from envgen.sources.listing import FROM_THE_SYSTEM, Strength
 from envgen.sources.readers.tables import table_at
 from envgen.sources.references import package_directory
 from envgen.sources.source import Source
@@ -28,7 +28,7 @@ MOST_DOWNLOADS = 3
 
 
 def with_setup_steps(matrix: Matrix, source: Source, request: Request, python: Version, notes: Notes) -> Request:
-    request = _with_system_packages(matrix, source.listing, request, notes)
+    request = _with_system_packages(matrix, source, request, notes)
     if not source.is_directory:
         return request
     separator = search_path_separator(matrix, request)
@@ -57,22 +57,20 @@ def search_path_separator(matrix: Matrix, request: Request) -> str:
     return ";" if matrix.platforms[request.platform].markers["sys_platform"] == "win32" else ":"
 
 
-@cache
-def system_packages() -> dict[str, dict[str, list[str]]]:
-    return tomli.loads(Path(__file__).with_name("system_packages.toml").read_text(encoding="utf-8"))
-
-
-def _with_system_packages(matrix: Matrix, listing: Listing, request: Request, notes: Notes) -> Request:
-    """Takes from conda-forge what the project would have apt install, so that nobody needs to be root."""
-    table = system_packages()["any"]
-    if matrix.platforms[request.platform].has_glibc:
-        table = table | system_packages()["linux"]
+def _with_system_packages(matrix: Matrix, source: Source, request: Request, notes: Notes) -> Request:
+    """Takes from conda-forge what pip's packages expect to find, and what apt would install. So nobody must be root."""
+    table, listing = system_packages(matrix.platforms[request.platform]), source.listing
+    wanted: list[tuple[str, str, tuple[Evidence, ...]]] = []  # Each with its reason.
+    for user in map(requirement_name, request.pip) if source.uses or request.as_of else ():
+        wanted += [(name, f"which {user} needs", ()) for name in table if user in table[name].needed_by]
     for line in [line for line in listing.left_out if line.reason == FROM_THE_SYSTEM]:
-        for package in [package for package, patterns in table.items() if matches(line.what, patterns)]:
+        for name in [name for name in table if matches(line.what, table[name].apt)]:
+            wanted.append((name, f"for {line.what}", line.evidence))
             listing.left_out = [other for other in listing.left_out if other != line]
-            if package not in map(requirement_name, request.conda):
-                request = replace(request, conda=(*request.conda, package))
-                notes.take(f"{package} from {matrix.defaults.channel}, for {line.what}", line.evidence)
+    for name, reason, evidence in wanted:
+        if name not in map(requirement_name, request.conda):
+            request = replace(request, conda=(*request.conda, name))
+            notes.take(f"{name} from {matrix.defaults.channel}, {reason}", evidence)
     return request
 
 

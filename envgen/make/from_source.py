@@ -21,7 +21,7 @@ def inferred_order(typed: Order, source: Source, flags: Sequence[str]) -> Order:
     matrix = typed.resolver.matrix
     source, given = with_fixes(matrix, source, typed.resolver.request)
     attempts = Attempts(matrix, source, given, infer_day=not typed.date_is_typed, flags=flags)
-    request, _ = attempts.first()
+    request = attempts.first()
     refuse_tokens(request)
     order = replace(typed, resolver=Resolver(matrix, request))
     return replace(order, inference=attempts, inferred=digest_of_request(order, typed.resolver.request))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
@@ -58,6 +59,12 @@ class ImportChecks:
             skipped = versions.keys() - importers
             self._found[key] = bounds_of_neighbours(self._lookup, versions, _uses(plan), skip=skipped)
         return self._found[key]
+
+    def requirements_of(self, plan: Plan, package: str, version: Version) -> list[Requirement]:
+        """What a release requires beside the plan's stack. Empty where it may come from the project's own index."""
+        release = None if plan.request.indexes else self._lookup.release(package, version)
+        platform = plan.order.resolver.matrix.platforms[plan.request.platform]
+        return self._lookup.dependencies(release, platform, plan.choice.python) if release else []
 
     def pythons_for(self, bounds: Sequence[Bound]) -> dict[str, tuple[str, ...]]:
         """For each bounded package, the Pythons of the wheels of its newest release within the bound."""

@@ -4,10 +4,10 @@ import json
 import os
 import posixpath
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from packaging.version import Version
 
@@ -17,7 +17,7 @@ from envgen.frameworks import passes
 from envgen.make.build_files import build_files
 from envgen.make.runtime_wheel import runtime_wheel
 from envgen.model import seal
-from envgen.model.findings import EnvgenError, Finding
+from envgen.model.findings import EnvgenError
 from envgen.model.packages import Extra, Lines
 from envgen.model.records import frozen
 from envgen.model.stack import Choice, Target
@@ -38,35 +38,11 @@ from envgen.resolve.resolver import Resolver
 from envgen.resolve.values import checked
 
 if TYPE_CHECKING:
+    from envgen.infer.attempts import Attempts
     from envgen.make.sandbox import Sandbox
-    from envgen.releases.bounds import Bound, Use
 
 CPU = "cpu"  # Stands for the architecture in the name of a folder without CUDA.
-
-
-class Inference(Protocol):
-    """Where a request comes from a project's files. Each step gives another request, or None if it has none."""
-
-    @property
-    def findings(self) -> list[Finding]:
-        """What the user should know of the latest request."""
-
-    def uses(self) -> "list[Use]":
-        """The names of other packages that the project's code uses."""
-
-    def after(self, request: Request, failure: Finding) -> tuple[Request, list[Finding]] | None:
-        """The next best request after one that failed to lock."""
-
-    def without_pin(self, request: Request, package: str) -> tuple[Request, list[Finding]] | None:
-        """The request without the project's pin of a package that cannot be imported beside the others."""
-
-    def with_constraints(self, request: Request, locked: Mapping[str, str]) -> Request | None:
-        """The request under those of the project's constraints files that these versions break."""
-
-    def with_bounds(
-        self, request: Request, bounds: "list[Bound]", pythons: Mapping[str, tuple[str, ...]]
-    ) -> tuple[Request, list[Finding]] | None:
-        """The request under the bounds that the code's names set."""
+_FREE_TEXT = {"channels", "indexes", "variables", "name"}  # The keys of a request, besides its packages.
 
 
 @frozen(kw_only=True)
@@ -85,7 +61,7 @@ class Order:
     templates: Templates = field(default_factory=Templates)
     date_is_typed: bool = False  # By --as-of. Any other date gives way to an index that has no upload dates.
     pip_files: dict[str, str] | None = None  # See Header. None keeps those that the folder has for the same packages.
-    inference: Inference | None = None  # With --from.
+    inference: "Attempts | None" = None  # With --from.
     inferred: str = ""  # See Header.
 
     def placed_in(self, output: Output) -> "Order":
@@ -353,7 +329,7 @@ def _pip_options(header: Header, contents: Contents) -> list[str]:
 def read_back(plan: Plan) -> None:
     """Proves that a YAML reader finds in the file just what was meant, before it is written."""
     request = plan.request
-    if not (any(request.packages) or request.variables or request.name or plan.order.templates.sources):
+    if not (any(request.packages) or request.given().keys() & _FREE_TEXT or plan.order.templates.sources):
         return  # It holds no text of the user's, and the reader is slow to import.
     from ruamel.yaml import YAML
 

@@ -8,7 +8,6 @@ from packaging.version import Version
 
 from envgen.facts.extensions import KernelPackage, extension_facts
 from envgen.host.indexes import search_order
-from envgen.infer.attempts import Attempts
 from envgen.lock.job import Search
 from envgen.lock.lockfile import Locked
 from envgen.lock.uv_solver import best_file
@@ -71,7 +70,7 @@ def _places() -> list[str]:
 
 
 def _inferred_again(order: Order, options: dict[str, str | bool], *, may_break: bool) -> Order | None:
-    again = order.inference.having(options, may_break=may_break) if isinstance(order.inference, Attempts) else None
+    again = order.inference.having(options, may_break=may_break) if order.inference else None
     if not again:
         return None
     inference, request = again

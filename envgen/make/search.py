@@ -12,8 +12,8 @@ A lock can teach five things, and each leads to another plan:
 import contextlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
-from envgen.infer.attempts import Attempts
 from envgen.lock.lockfile import Locked
 from envgen.make import constraints, import_checks, prebuilt
 from envgen.make.import_checks import ImportChecks, NotImportable
@@ -97,10 +97,10 @@ class Search:
         if isinstance(error, NotImportable):
             following = inference.without_pin(request, error.package)
         else:
-            following = inference.after(request, error.finding)
+            following = inference.after(request, error.finding, partial(self._checks.requirements_of, plan))
         if not following:
             raise error
-        return following[0]
+        return following
 
     def _for_the_project(self, candidate: Candidate) -> Request | None:
         """Another request, where the lock breaks the project's constraints or lacks names that its code uses."""
@@ -113,7 +113,7 @@ class Search:
             return constrained
         bounds = self._checks.broken_by_the_code(plan, packages)
         following = inference.with_bounds(request, bounds, self._checks.pythons_for(bounds)) if bounds else None
-        return following[0] if following and following[0] != request else None
+        return following if following != request else None
 
     def _with_importable_packages(self, candidate: Candidate) -> tuple[Candidate, list[Finding]]:
         """Adds bounds until each package finds what it imports from the others. Warns of those that cannot hold."""
@@ -159,7 +159,7 @@ class Search:
 def _adopted(first: Plan, candidate: Candidate) -> Candidate:
     """The user is told what the first plan's inference has to say, so that takes over from the candidate's."""
     inference, other = first.order.inference, candidate.plan.order.inference
-    if other is inference or not (isinstance(inference, Attempts) and isinstance(other, Attempts)):
+    if other is inference or not (inference and other):
         return candidate
     inference.go_on_from(other)
     order = replace(candidate.plan.order, inference=inference)

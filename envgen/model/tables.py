@@ -4,8 +4,10 @@ import dataclasses
 import datetime
 import functools
 import types
+from pathlib import Path
 from typing import Any, TypeVar, cast, get_args, get_origin
 
+import tomli
 from packaging.version import Version
 
 from envgen.model.text import did_you_mean
@@ -23,6 +25,11 @@ class TableError(ValueError):
         )
         super().__init__(f"{place.lstrip('.')}: {problem}" if path else problem)
         self.path = path
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """One of envgen's own data files."""
+    return tomli.loads(path.read_text(encoding="utf-8"))
 
 
 def convert(value: object, kind: type[T], *path: str | int) -> T:

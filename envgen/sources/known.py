@@ -7,12 +7,12 @@ from functools import cache, cached_property
 from pathlib import Path
 
 import stdlib_list
-import tomli
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envgen.model.records import frozen
 from envgen.model.specs import can_meet, parse_pip
+from envgen.model.tables import read_toml
 from envgen.model.versions import minor, requirement_name, short
 
 
@@ -93,7 +93,6 @@ class KnownPackages:
     by_use: dict[str, str]
     first_pythons: dict[str, str]
     stand_ins: dict[str, StandIn]
-    system: dict[str, dict[str, list[str]]]
     gym: Gym
     words: Words
     wheels: Wheels
@@ -137,7 +136,7 @@ class KnownPackages:
 
 @cache
 def known_packages() -> KnownPackages:
-    data = tomli.loads(Path(__file__).with_name("packages.toml").read_text(encoding="utf-8"))
+    data = read_toml(Path(__file__).with_name("packages.toml"))
     by_name = {name.replace("-", "_"): [name] for name in data.pop("same_name").split()}
     data["modules"] = by_name | data["modules"]
     data["stand_ins"] = {name: StandIn(**table) for name, table in data["stand_ins"].items()}

@@ -73,9 +73,9 @@ def test_after_two_releases_that_the_channel_lacks_the_index_is_tried(matrix):
     given = Request(gpus=("rtx3080",), as_of="2022-06-01")
     attempts = Attempts(matrix, read_source(matrix, Path("requirements.txt"), None), given, infer_day=False)
     lacking = Finding(LockCode.LOCK_FAILED, "error", "", about=("jaxlib",))
-    first, _ = attempts.first()
-    second, _ = attempts.after(first, lacking)
-    third, _ = attempts.after(second, lacking)
+    first = attempts.first()
+    second = attempts.after(first, lacking, lambda name, version: [])
+    third = attempts.after(second, lacking, lambda name, version: [])
     assert [request.text_of("jax") for request in (first, second, third)] == ["0.3.13", "0.3.10", "0.4.22"]
     assert [finding.message for finding in attempts.findings if "could not be locked" in finding.message] == [
         "JAX 0.3.13 and 0.3.10 could not be locked, so 0.4.22 was tried instead."

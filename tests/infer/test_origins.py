@@ -30,7 +30,8 @@ def in_an_empty_directory(tmp_path, monkeypatch):
 def infer(matrix, files, name="helper", source="."):
     write({"train.py": f"import torch, {name}"} | {file: text.replace("NAME", name) for file, text in files.items()})
     given = Request(gpus=("rtx3080",), as_of="2024-01-01")
-    return Attempts(matrix, read_source(matrix, Path(source), "linux-64"), given, infer_day=False).first()
+    attempts = Attempts(matrix, read_source(matrix, Path(source), "linux-64"), given, infer_day=False)
+    return attempts.first(), attempts.findings
 
 
 def package(name, directory=None):

@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 from packaging.version import Version
 
 from envgen.infer.attempts import Attempts
@@ -31,7 +32,8 @@ def attempts_for(matrix, gpu="rtx3080", platform="linux-64", infer_day=True, fla
 
 
 def infer(matrix, **options):
-    return attempts_for(matrix, **options).first()
+    attempts = attempts_for(matrix, **options)
+    return attempts.first(), attempts.findings
 
 
 def warnings(findings):
@@ -125,12 +127,13 @@ def test_a_version_that_was_raised_after_the_code_moves_the_date(matrix):
 def test_the_date_gives_way_before_a_lower_limit_does(matrix):
     commit("2023-01-01", {"requirements.txt": "torch\nskops>=0.6", "train.py": "import torch"})
     attempts, conflict = attempts_for(matrix), Finding(StackCode.PACKAGE_CONFLICT, "error", "", about=("skops",))
-    first, _ = attempts.first()
-    second, _ = attempts.after(first, conflict)
+    first = attempts.first()
+    second = attempts.after(first, conflict, lambda name, version: [])
     assert (second.as_of, second.pip) == ("2024-01-01", ("skops>=0.6",))
-    third, told = attempts.after(second, conflict)
+    third = attempts.after(second, conflict, lambda name, version: [])
+    told = attempts.findings
     assert (third.as_of, third.frameworks, third.pip) == (first.as_of, first.frameworks, ("skops",))
-    assert [finding.message[:10] for finding in told] == ["skops>=0.6"]
+    assert [finding.message[:10] for finding in warnings(told)] == ["skops>=0.6"]
 
 
 @pytest.mark.parametrize("is_imported", [False, True])
@@ -165,7 +168,8 @@ def test_uvs_constraints_and_overrides_count(matrix):
     )
     commit("2025-06-01", {"pyproject.toml": project, "train.py": "import torch"})
     attempts = attempts_for(matrix)
-    request, findings = attempts.first()
+    request = attempts.first()
+    findings = attempts.findings
     assert (request.text_of("torch")[:3], request.pip) == ("2.2", ("tqdm<4.60", "einops==0.7"))
     assert "pyarrow (only a constraint)" in "".join(one.message for one in findings if not is_detail(one))
     assert attempts.with_constraints(request, {"pyarrow": "14.0", "tqdm": "4.50"}) is None
@@ -188,9 +192,9 @@ def test_only_one_build_of_a_package_is_taken(matrix, files, expected):
 def test_after_two_builds_that_cannot_be_locked_pypis_first_is_tried(matrix):
     commit("2019-06-01", {"train.py": "import torch"})
     attempts, lacking = attempts_for(matrix), Finding(LockCode.LOCK_FAILED, "error", "", about=("torch",))
-    request, _ = attempts.first()
+    request = attempts.first()
     for _ in range(2):
-        request, _ = attempts.after(request, lacking)
+        request = attempts.after(request, lacking, lambda name, version: [])
     assert request.text_of("torch").startswith("1.13")
 
 
@@ -250,7 +254,8 @@ def bound(package, specifier, version):
 def test_a_name_that_was_looked_up_beats_a_remark_and_not_a_list(matrix, files, pip, is_warned):
     commit("2025-06-01", files | {"train.py": "import torch, transformers"})
     attempts, bounds = attempts_for(matrix), [bound("transformers", "<4.50", "4.52")]
-    request, told = attempts.with_bounds(attempts.first()[0], bounds, {})
+    request = attempts.with_bounds(attempts.first(), bounds, {})
+    told = attempts.findings
     assert (request.pip, bool(warnings(told))) == ((pip,), is_warned)
     assert attempts.with_bounds(request, bounds, {}) is None
 
@@ -259,16 +264,20 @@ def test_a_name_that_was_looked_up_beats_a_remark_and_not_a_list(matrix, files, 
 def test_a_name_that_was_looked_up_moves_the_framework_as_far_as_the_card_allows(matrix, limit, series, is_warned):
     commit("2023-06-01", {"train.py": "import torch"})
     attempts = attempts_for(matrix)
-    request, told = attempts.with_bounds(attempts.first()[0], [bound("torch", limit, "2.0.1")], {})
+    request = attempts.with_bounds(attempts.first(), [bound("torch", limit, "2.0.1")], {})
+    told = attempts.findings
     assert (request.text_of("torch").startswith(series), bool(warnings(told))) == (True, is_warned)
 
 
 def test_a_name_that_was_looked_up_moves_the_python_and_gives_way_to_a_failed_lock(matrix):
     commit("2021-10-01", {"train.py": "import tensorflow, sklearn"})
     attempts, old = attempts_for(matrix), [bound("scikit-learn", "<0.20", "1.0")]
-    request, _ = attempts.with_bounds(attempts.first()[0], old, {"scikit-learn": ("cp36", "cp37")})
+    request = attempts.with_bounds(attempts.first(), old, {"scikit-learn": ("cp36", "cp37")})
     assert (request.python, request.pip) == ("3.7", ("scikit-learn<0.20",))
-    request, told = attempts.after(request, Finding(StackCode.PACKAGE_CONFLICT, "error", "", about=("scikit-learn",)))
+    request = attempts.after(
+        request, Finding(StackCode.PACKAGE_CONFLICT, "error", "", about=("scikit-learn",)), lambda name, version: []
+    )
+    told = attempts.findings
     assert (request.pip, [one.code for one in warnings(told)]) == (("scikit-learn",), ["name-gone"])
 
 
@@ -276,7 +285,8 @@ def test_a_name_that_was_looked_up_moves_the_python_and_gives_way_to_a_failed_lo
 def test_the_framework_that_a_pin_requires_beats_the_date(matrix, torch, version, xformers):
     commit("2024-03-01", {"requirements.txt": f"{torch}\nxformers==0.0.20", "train.py": "import torch"})
     attempts = attempts_for(matrix)
-    required = ["numpy", "torch (==2.0.1)", "torch<1; extra == 'old'"]
+    required = [Requirement("numpy"), Requirement("torch (==2.0.1)")]
     conflict = Finding(StackCode.PACKAGE_CONFLICT, "error", "", about=("xformers",))
-    request, told = attempts.after(attempts.first()[0], conflict, lambda name, version: required)
+    request = attempts.after(attempts.first(), conflict, lambda name, version: required)
+    told = attempts.findings
     assert (request.text_of("torch"), request.pip, bool(warnings(told))) == (version, (xformers,), "==" in torch)

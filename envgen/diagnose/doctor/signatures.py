@@ -7,13 +7,12 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-import tomli
 from packaging.version import Version
 
 from envgen import frameworks
 from envgen.diagnose.doctor.log_scan import ENDING, Pattern
 from envgen.model.records import frozen, table
-from envgen.model.tables import KEY, convert
+from envgen.model.tables import KEY, convert, read_toml
 from envgen.model.versions import matches
 
 # After a package's name in pip's and conda's output, a wheel's file name, or a report of versions.
@@ -130,8 +129,6 @@ class Common(_Lines):
     blame: dict[str, tuple[str, ...]]
     refuted_by_gpu: tuple[str, ...]
     fixed_by_a_build: tuple[str, ...]
-    system_libraries: dict[str, str]
-    programs: dict[str, str]
     classes: dict[str, str]
     downloaded_code: dict[str, str]
     platforms: dict[str, tuple[str, ...]]
@@ -220,12 +217,10 @@ def _version_pattern(package: str) -> str:
 @functools.cache
 def load_signatures() -> Signatures:
     folder = Path(frameworks.__file__).parent
-    framework_logs = {name: convert(_read(folder / name / "log.toml"), FrameworkLog) for name in frameworks.FRAMEWORKS}
-    common: dict[str, Any] = _read(Path(__file__).with_suffix(".toml")) | {"causes": {}}
+    framework_logs = {
+        name: convert(read_toml(folder / name / "log.toml"), FrameworkLog) for name in frameworks.FRAMEWORKS
+    }
+    common: dict[str, Any] = read_toml(Path(__file__).with_suffix(".toml")) | {"causes": {}}
     for path in sorted(Path(__file__).with_name("causes").glob("*.toml")):
-        common["causes"] |= _read(path)["causes"]
+        common["causes"] |= read_toml(path)["causes"]
     return Signatures(convert(common, Common), framework_logs)
-
-
-def _read(path: Path) -> dict[str, Any]:
-    return tomli.loads(path.read_text(encoding="utf-8"))

@@ -5,6 +5,7 @@ import re
 from envgen.diagnose.doctor.failure import Failure
 from envgen.diagnose.doctor.log_facts import LogFacts
 from envgen.diagnose.doctor.remedy import Fault, Remedy
+from envgen.facts.system import system_packages
 from envgen.model.codes import LogCode
 from envgen.model.findings import Finding
 
@@ -16,14 +17,14 @@ _PROGRAM = re.compile(
 
 def missing_from_the_system(facts: LogFacts, failure: Failure) -> Fault | None:
     """None where the failure is of another kind, or no package is known to have what is missing."""
-    common, text = facts.signatures.common, failure.message.text
+    text = failure.message.text
     name = package = ""
     if library := _LIBRARY.search(text):
         name = library[1]
-        package = next((one for start, one in common.system_libraries.items() if name.startswith(start)), "")
+        package = next((one for one, row in system_packages().items() if name.startswith(row.libraries)), "")
     elif program := _PROGRAM.search(text):
         name = program[1] or program[2] or program[3]
-        package = common.programs.get(name, "")
+        package = next((one for one, row in system_packages().items() if name in row.programs), "")
     if not package:
         return None
     message = f"{name} is not installed, or not on the search path. pip does not install it."

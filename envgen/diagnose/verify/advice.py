@@ -13,6 +13,7 @@ from envgen.diagnose.verify.context import Context, root_of
 from envgen.diagnose.verify.environment import Distribution
 from envgen.diagnose.verify.probing import Step
 from envgen.facts.names import Name, look_up
+from envgen.facts.system import system_packages
 from envgen.frameworks import FRAMEWORKS
 from envgen.model.text import command_line
 from envgen.model.versions import without_patch
@@ -74,7 +75,7 @@ class Advice:
             return "It needs the NVIDIA driver even to import. Verify on a machine that has one."
         if _SYSTEM_LIBRARY.search(failure["error"]):
             package = known.modules.get(module, [module])[0]
-            if needs := [name for table in known.system.values() for name in table.get(package, ())]:
+            if needs := [name for name, row in system_packages().items() if package in row.needed_by]:
                 return self.adding("conda", *needs)
             return f"Add the package of conda-forge's that has this library:\n{self._with({'conda': ['NAME']})}"
         library = None if module in FRAMEWORKS else self._installed(module)
