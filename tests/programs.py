@@ -10,7 +10,7 @@ from pathlib import Path
 
 from rattler import Subdir
 
-from envgen.export.micromamba import CHANNEL, tested_release
+from envgen.export.container import CHANNEL, tested_release
 from envgen.host.network import Network
 
 TOOLS = Path(__file__).parent.parent / ".work" / "tools"

@@ -12,7 +12,7 @@ from envgen.model.findings import EnvgenError, Finding, findings_of
 from envgen.model.text import command_line, first_of
 
 if TYPE_CHECKING:  # It is slow to import, and `envgen --help` has no use for it.
-    from envgen.install.cleaning import Candidate
+    from envgen.install.cleaning import Removable
 
 NAMED_FILES = 3
 
@@ -90,7 +90,7 @@ def command(
         _suggest_the_cache(report, all_entries)
 
 
-def _candidates(named: Path | None) -> list["Candidate"]:
+def _candidates(named: Path | None) -> list["Removable"]:
     from envgen.install import cleaning
 
     if not named:
@@ -101,7 +101,7 @@ def _candidates(named: Path | None) -> list["Candidate"]:
     return [cleaning.examine(named, is_named=True)]
 
 
-def _list_environment(report: Report, candidate: "Candidate") -> list[str]:
+def _list_environment(report: Report, candidate: "Removable") -> list[str]:
     """Adds it to the report's data, and returns its row of the table."""
     from envgen.install.cleaning import size_of
 
@@ -125,7 +125,7 @@ def _list_environment(report: Report, candidate: "Candidate") -> list[str]:
     return ["remove", _in_words(size), str(candidate.prefix), remark]
 
 
-def _what_would_be_lost(candidate: "Candidate") -> list[Finding]:
+def _what_would_be_lost(candidate: "Removable") -> list[Finding]:
     from envgen.install.cleaning import can_be_made_from
 
     messages = []
@@ -147,7 +147,7 @@ def _user_agrees(report: Report, question: str, again: list[str]) -> bool:
     raise EnvgenError(InstallCode.NOT_CONFIRMED, message, command_line(*again, "--yes"))
 
 
-def _remove_environments(report: Report, candidates: list["Candidate"]) -> list[str]:
+def _remove_environments(report: Report, candidates: list["Removable"]) -> list[str]:
     """One that cannot be removed does not stop the others. Returns the prefixes of those that were."""
     from envgen.install.cleaning import remove_environment
 

@@ -23,10 +23,9 @@ from envgen.model.findings import EnvgenError, errors_in
 from envgen.model.records import frozen
 from envgen.model.text import command_line, did_you_mean
 from envgen.project.addresses import named_in
-from envgen.project.first_manifest import manifest_for_folders
 from envgen.project.folder import folders_in
 from envgen.project.manifest import FILE, Project, parse_project
-from envgen.project.manifest_file import ManifestFile, NewManifestFile
+from envgen.project.manifest_file import ManifestFile, NewManifestFile, manifest_for_folders
 from envgen.resolve.request import Request
 from envgen.resolve.values import check_group_name, clean_value, refuse_tokens
 

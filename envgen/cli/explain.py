@@ -9,12 +9,12 @@ from envgen.cli.report import Report, reporting
 from envgen.cli.requests import from_options
 from envgen.frameworks import FRAMEWORKS
 from envgen.make.plan import CPU
-from envgen.model.build import Build, Source
+from envgen.model.build import Build, BuildSource
 from envgen.model.versions import short
 from envgen.project.manifest import load_project
+from envgen.resolve.causes import Verdict, survey
 from envgen.resolve.hints import resolve
 from envgen.resolve.resolver import Resolver
-from envgen.resolve.survey import Verdict, survey
 
 
 @click.command("explain", short_help="Show every release of a framework against a card.")
@@ -81,10 +81,10 @@ def _in_words(verdict: Verdict) -> str:
     build, choice = verdict.build, verdict.choice
     if not choice:
         cause = verdict.obstacles[0].message.replace(str(build), "this release").split(". ")[0].removesuffix(".")
-        return f"conda-forge's build: {cause}" if build.source == Source.CONDA else cause
+        return f"conda-forge's build: {cause}" if build.source == BuildSource.CONDA else cause
     parts = [*(str(other) for other in choice.builds if other is not build), f"Python {choice.python}"]
     if choice.cuda:
         parts += [f"CUDA {choice.cuda}", f"cuDNN {choice.cudnn}"]
-    if build.source == Source.CONDA:
+    if build.source == BuildSource.CONDA:
         parts.append("conda-forge's build")
     return ", ".join(parts) + (" (not proven)" if build.unproven else "")

@@ -20,14 +20,14 @@ from envgen.cli.report import Report, reporting
 from envgen.cli.trust import consent, trust_option
 from envgen.facts.cards import capabilities_of
 from envgen.facts.matrix import Matrix, load_matrix
+from envgen.host.files import replace_files
 from envgen.host.machine import detect_or_warn
-from envgen.host.writing import replace_files
 from envgen.make.consent import remember_for_request
 from envgen.model.codes import MachineCode, ProjectCode
 from envgen.model.findings import EnvgenError, Finding
 from envgen.project import manifest
 from envgen.project.addresses import written_outside
-from envgen.project.first_manifest import EXAMPLE_CARD, manifest_text
+from envgen.project.manifest_file import EXAMPLE_CARD, manifest_text
 from envgen.resolve.request import Request
 from envgen.resolve.values import refuse_tokens
 

@@ -10,7 +10,7 @@ from envgen.cli.progress import showing_progress
 from envgen.cli.report import Report, reporting
 from envgen.cli.trust import consent, trust_option
 from envgen.install.choosing import Chooser
-from envgen.install.environment import Environment
+from envgen.install.environment import Installer
 from envgen.install.ownership import default_place, name_findings
 from envgen.install.project_root import project_root
 from envgen.install.remembered import remember_folder
@@ -82,7 +82,7 @@ def command(
     matrix = chooser.project.matrix
     report.progress(f"{folder.path}: {header.stack.in_words(matrix)}")
     with showing_progress(report) as progress:
-        environment = Environment(
+        environment = Installer(
             prefix=prefix,
             wanted=wanted,
             matrix=matrix,

@@ -9,7 +9,7 @@ from envgen.cli.places import frozen_option, group_option, place_options, prefix
 from envgen.cli.report import Report, reporting
 from envgen.cli.sync import EMPTY, bring_in_sync
 from envgen.cli.trust import consent, trust_option
-from envgen.install.sync_options import SyncOptions
+from envgen.install.stamp import SyncOptions
 
 
 @click.command("kernel", short_help="Offer the environment in Jupyter.")

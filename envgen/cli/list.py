@@ -6,7 +6,7 @@ from envgen.cli.report import Report, reporting
 from envgen.facts import cards
 from envgen.facts.matrix import Matrix
 from envgen.frameworks import FRAMEWORKS
-from envgen.model.build import Build, Source
+from envgen.model.build import Build, BuildSource
 from envgen.model.codes import RequestCode
 from envgen.model.findings import Finding
 from envgen.model.versions import short, sm_name
@@ -61,7 +61,9 @@ def _add_command_for(framework: str) -> None:
 
 
 def _source(matrix: Matrix, build: Build) -> str:
-    return {Source.PYPI: "pip", Source.CONDA: matrix.defaults.channel, Source.INDEX: "index"}[build.source]
+    return {BuildSource.PYPI: "pip", BuildSource.CONDA: matrix.defaults.channel, BuildSource.INDEX: "index"}[
+        build.source
+    ]
 
 
 def _entry(matrix: Matrix, build: Build) -> dict[str, object]:

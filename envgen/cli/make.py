@@ -6,11 +6,11 @@ from typing import Any
 import click
 
 from envgen.cli import requests
+from envgen.cli.hints import typed_command
 from envgen.cli.making import make_folders, show_how_to_install
 from envgen.cli.options import DIRECTORY, folder_name_option, package_options, selection_options, typed_addresses
 from envgen.cli.report import Report, reporting
 from envgen.cli.trust import consent, trust_option
-from envgen.cli.typed import typed_command
 from envgen.install.project_root import project_root
 from envgen.make.run import Settings
 from envgen.model.findings import errors_in

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from envgen.cli.hints import corrected_command
 from envgen.cli.report import Report
-from envgen.cli.typed import corrected_command
 from envgen.frameworks import FRAMEWORKS
 from envgen.host.trust import Consent
 from envgen.install.remembered import remember_folder
 from envgen.make.changes import Outcome
 from envgen.make.plan import Order
-from envgen.make.run import Run, Settings
+from envgen.make.run import MakeRun, Settings
 from envgen.model.findings import Finding, errors_in
 from envgen.model.text import command_line
 from envgen.project.folder import ENVIRONMENT, Folder
@@ -25,7 +25,7 @@ def make_folders(
     show = show or report.result
     remarks = _Remarks(report, orders)
     try:
-        run = Run(project, settings, consent, remarks.add, report.progress)
+        run = MakeRun(project, settings, consent, remarks.add, report.progress)
         made = run.carry_out(orders, is_whole_manifest=is_whole_manifest)
         for outcome in made.outcomes:
             show_outcome(report, project, outcome, show)

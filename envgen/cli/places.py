@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import click
 
 from envgen.install.project_root import project_root
-from envgen.install.sync_options import SyncOptions
+from envgen.install.stamp import SyncOptions
 from envgen.model.text import command_line
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -12,8 +12,8 @@ from typing import Any
 
 import click
 
+from envgen.cli.hints import with_wsl_steps
 from envgen.cli.streams import to_errors, to_output
-from envgen.cli.wsl import with_wsl_steps
 from envgen.model.codes import ProjectCode
 from envgen.model.credentials import without_credentials
 from envgen.model.findings import EnvgenError, Finding, errors_in, findings_of

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
+from envgen.cli.hints import typed_command
 from envgen.cli.options import for_each_card, request_from
 from envgen.cli.report import Report
-from envgen.cli.typed import typed_command
 from envgen.facts.cards import NO_CARD
 from envgen.facts.matrix import Matrix
 from envgen.make.plan import Order

@@ -10,8 +10,7 @@ from envgen.cli.places import DIRECTORY, command_for, frozen_option, group_optio
 from envgen.cli.report import Report, reporting
 from envgen.cli.trust import consent, trust_option
 from envgen.install.remembered import remember_folder
-from envgen.install.stamp import valid_stamp
-from envgen.install.sync_options import SyncOptions
+from envgen.install.stamp import SyncOptions, valid_stamp
 from envgen.model.codes import InstallCode
 from envgen.model.findings import Finding, errors_in
 from envgen.model.text import first_of

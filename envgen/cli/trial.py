@@ -19,8 +19,7 @@ from envgen.model.text import command_line
 from envgen.trial.command import Command
 from envgen.trial.gpu_use import verdict
 from envgen.trial.project_directory import project_directory
-from envgen.trial.runs import Run, Runner
-from envgen.trial.shortcut import Shortcut
+from envgen.trial.runs import CommandRun, Runner, Shortcut
 
 MOST_COMMANDS = 8
 RERUN_SECONDS = 60
@@ -100,7 +99,7 @@ def _runner(report: Report, command: Command, name: str | None, prefix: Path | N
     return Runner(command=command, sync=sync, tell=report.tell, announce=announce)
 
 
-def _tell_of_the_end(report: Report, run: Run, verify: str) -> None:
+def _tell_of_the_end(report: Report, run: CommandRun, verify: str) -> None:
     result = run.result
     report.data.update(exit_status=result.status, gpu_used=result.gpu.was_used)
     if result.was_stopped:
@@ -127,7 +126,7 @@ def _machine_and_folder(folder: Path) -> tuple[list[str], bool]:
 
 
 def _list_commands(report: Report, source: Path | None) -> None:
-    from envgen.cli.typed import typed_command
+    from envgen.cli.hints import typed_command
     from envgen.sources.instructions import read_instructions, readmes_in
 
     top = source or Path(os.path.relpath(project_directory()))

@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from envgen.cli import requests
+from envgen.cli.hints import typed_command
 from envgen.cli.making import make_folders, show_inferred, show_outcome
 from envgen.cli.options import typed_addresses
 from envgen.cli.report import Report
 from envgen.cli.trust import consent
-from envgen.cli.typed import typed_command
 from envgen.install.remembered import remember_folder
 from envgen.make.changes import Outcome
 from envgen.make.run import Settings
@@ -20,13 +20,12 @@ from envgen.resolve.request import KEYS
 from envgen.trial.failures import explanation_of, failure_findings, for_a_manifest
 from envgen.trial.folders import FolderMaker
 from envgen.trial.loop import Ending, Trial
-from envgen.trial.runs import Run, Runner
-from envgen.trial.shortcut import Shortcut
+from envgen.trial.runs import CommandRun, Runner, Shortcut
 
 
 def make_and_fix(
-    report: Report, runner: Runner, shortcut: Shortcut, failed: Run | None, options: dict[str, Any]
-) -> Run | None:
+    report: Report, runner: Runner, shortcut: Shortcut, failed: CommandRun | None, options: dict[str, Any]
+) -> CommandRun | None:
     """The run that counts. None where an error has been told, and nothing was run."""
     project = load_project()
     settings = Settings(
@@ -91,7 +90,7 @@ def _tell_of_the_rounds(report: Report, trial: Trial, ending: Ending) -> None:
 
 def _by_the_manifest(
     report: Report, project: Project, settings: Settings, runner: Runner, selection: dict[str, Any]
-) -> Run | None:
+) -> CommandRun | None:
     orders = requests.from_manifest(report, project, selection)
     make_folders(report, project, settings, consent(), orders, is_whole_manifest=True, show=report.progress)
     if errors_in(report.findings):

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from envgen.cli.typed import typed_command
+from envgen.cli.hints import typed_command
 from envgen.host.trust import Access, Consent
 from envgen.model.text import printable
 

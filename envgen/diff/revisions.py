@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from envgen.host.files import decode, read_text
 from envgen.host.git import run_git
 from envgen.host.process import Finished
-from envgen.host.reading import decode, read_text
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError
 from envgen.model.records import frozen

@@ -9,7 +9,7 @@ from yaml import YAMLError
 from envgen.diff.revisions import Texts
 from envgen.facts.builds import MAIN
 from envgen.facts.matrix import Matrix
-from envgen.host.reading import refuse_conflict_markers
+from envgen.host.files import refuse_conflict_markers
 from envgen.lock.lockfile import Locked, packages_of
 from envgen.model import seal
 from envgen.model.codes import ProjectCode, SourceCode

@@ -5,28 +5,46 @@ import os
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
+from typing import Literal
 
 from packaging.version import Version
 
-from envgen.export.layers import Layer, layers_of, secrets_in
-from envgen.export.micromamba import CHANNEL, tested_release
 from envgen.export.subject import Exported, Subject
+from envgen.lock.graph import dependencies_first, reached
 from envgen.lock.lockfile import MAIN, Locked
 from envgen.model import seal, wheel
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError, Finding
 from envgen.model.packages import BUILDER
+from envgen.model.records import frozen
 from envgen.model.tables import read_toml
 from envgen.model.text import listed, stored_command_line
 from envgen.model.tried import PROJECT_DIRECTORY
 from envgen.project.folder import LOCK
+from envgen.project.gpu_stack import is_of_the_stack
 from envgen.project.header import promised_driver
 from envgen.project.templating import render
 
 PROJECT = "/opt/project"  # Where the recipes have the directory that they are built in.
+# A layer is one argument of `sh -c`, which Linux limits to 128 KiB.
+MOST_PACKAGES = 200
+
+Kind = Literal["conda", "wheels", "sources", "kernels"]
+CHANNEL = "conda-forge"
+
+
+@frozen()
+class Layer:
+    title: str
+    kind: Kind
+    packages: Sequence[Locked]
+
+    @property
+    def secrets(self) -> list[str]:
+        return secrets_in(*(package.url for package in self.packages))
 
 
 def dockerfile(subject: Subject) -> Exported:
@@ -178,3 +196,53 @@ def docker_text(text: str) -> str:
 def one_command(script: str) -> str:
     """The lines of a script as one command for RUN. Lines that end in a backslash go on already."""
     return re.sub(r"(?<!\\)\n", "; \\\\\n", script.strip())
+
+
+# The order in which a container gets the packages. What seldom changes comes first, and so stays cached.
+
+
+def secrets_in(*addresses: str) -> list[str]:
+    return sorted(set(re.findall(r"\$\{(\w+)\}", " ".join(addresses))))
+
+
+def layers_of(subject: Subject) -> Iterator[Layer]:
+    matrix, categories = subject.matrix, [MAIN, *subject.groups]
+    conda, pip = subject.packages("conda", categories), subject.packages("pip", categories)
+    roots = ["pip", *(package.name for package in conda if is_of_the_stack(matrix, package.name))]
+    first = reached(conda, roots)
+    wheels = [package for package in pip if not (package.is_source or package.is_checkout)]
+    large = [package for package in wheels if is_of_the_stack(matrix, package.name)]
+
+    compiled = subject.compiled
+    parts: list[tuple[str, Kind, list[Locked]]] = [
+        ("Python and the GPU stack, from conda", "conda", dependencies_first(first)),
+        ("The GPU stack's wheels", "wheels", large),
+        ("The other conda packages", "conda", dependencies_first(one for one in conda if one not in first)),
+        ("The other wheels", "wheels", [one for one in wheels if one not in large]),
+        ("What must be built", "sources", [one for one in pip if one not in wheels and one not in compiled]),
+        ("What has CUDA code to compile", "kernels", compiled),
+    ]
+    for title, kind, packages in parts:
+        for start in range(0, len(packages), MOST_PACKAGES):
+            yield Layer(title, kind, packages[start : start + MOST_PACKAGES])
+
+
+# The build of micromamba with which a recipe installs conda's packages.
+
+
+@frozen(kw_only=True)
+class MicromambaBuild:
+    """The tested build for one platform."""
+
+    version: str
+    path: str  # Of its archive, within the channel.
+    sha256: str
+
+
+def tested_release(platform: str) -> MicromambaBuild:
+    facts = read_toml(Path(__file__).with_name("micromamba.toml"))
+    return MicromambaBuild(
+        version=facts["version"],
+        path=f"{platform}/micromamba-{facts['version']}-{facts['build']}.tar.bz2",
+        sha256=facts["sha256"][platform],
+    )

@@ -8,8 +8,7 @@ from envgen.export.container import apptainer_definition, dockerfile
 from envgen.export.pinned import pinned_environment
 from envgen.export.pixi import pixi_manifest
 from envgen.export.subject import Exported, Subject
-from envgen.host.reading import read_text
-from envgen.host.writing import replace_files
+from envgen.host.files import read_text, replace_files
 from envgen.model import seal
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError

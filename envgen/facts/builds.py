@@ -6,18 +6,18 @@ from dataclasses import field, replace
 from packaging.version import Version
 
 from envgen.facts.schema import FrameworkFacts
-from envgen.model.build import Build, GpuCode, Source, Supplier
+from envgen.model.build import Build, BuildSource, GpuCode, Supplier
 from envgen.model.records import table
 from envgen.model.tables import KEY, convert
 
 MAIN = "pypi"  # The label of the build that a series describes with its own keys.
 KINDS = "kinds"  # Stands among a framework's series.
-_SOURCES = list(Source)
+_SOURCES = list(BuildSource)
 _Tables = dict[str, dict[str, object]]
 
 
 @table
-class Release:
+class ReleaseRow:
     date: str = ""
     pythons: tuple[Version, ...] = ()
     distributions: tuple[str, ...] = ()
@@ -44,7 +44,7 @@ class _Code:
 @table
 class Variant(_Code):
     key: str = field(metadata=KEY)
-    source: Source
+    source: BuildSource
     releases: tuple[Version, ...] = ()
     platforms: tuple[str, ...] = ()
     pythons: dict[str, tuple[Version, ...]] = field(default_factory=dict)
@@ -68,7 +68,7 @@ class Series(_Code):
     pythons: tuple[Version, ...] = ()
     distributions: tuple[str, ...] = ()
     python_bounds: dict[Version, tuple[str, ...]] = field(default_factory=dict)
-    releases: dict[Version, Release]
+    releases: dict[Version, ReleaseRow]
     builds: dict[str, Variant] = field(default_factory=dict)
 
 
@@ -107,7 +107,7 @@ def _main_builds(facts: FrameworkFacts, series: Series) -> Iterator[Build]:
             title=facts.title,
             version=version,
             label=series.name.partition("-")[2] or MAIN,
-            source=Source.CONDA if series.conda_build else Source.PYPI,
+            source=BuildSource.CONDA if series.conda_build else BuildSource.PYPI,
             distributions=release.distributions or series.distributions,
             pythons=dict.fromkeys(series.platforms, release.pythons or series.pythons),
             gpu=gpu,
@@ -129,9 +129,9 @@ def _variant_builds(
     for platform, ends in variant.pythons.items():
         own_pythons[platform] = tuple(python for python in all_pythons if ends[0] <= python <= ends[-1])
     # conda's builds state their own requirements to conda, and those are not the wheel's.
-    is_wheel = variant.source != Source.CONDA
+    is_wheel = variant.source != BuildSource.CONDA
     for version in variant.releases or series.releases:
-        release = series.releases.get(version) or Release()
+        release = series.releases.get(version) or ReleaseRow()
         excludes = variant.excludes if is_wheel else _not_on_conda(facts, release)
         build = Build(
             framework=facts.name,
@@ -157,7 +157,7 @@ def _variant_builds(
             conda_build=variant.conda_build,
             conda=variant.conda,
             flawed=variant.flawed,
-            unproven=facts.index_unproven if variant.source == Source.INDEX else variant.unproven,
+            unproven=facts.index_unproven if variant.source == BuildSource.INDEX else variant.unproven,
         )
         yield build
         for platform, sass in variant.sass_on.items():
@@ -167,7 +167,7 @@ def _variant_builds(
             )
 
 
-def _not_on_conda(facts: FrameworkFacts, release: Release) -> tuple[str, ...]:
+def _not_on_conda(facts: FrameworkFacts, release: ReleaseRow) -> tuple[str, ...]:
     first = facts.first_on_conda
     return tuple(
         name for name, version in release.companions.items() if name in first and Version(version) < first[name]

@@ -6,13 +6,13 @@ from dataclasses import field
 
 from packaging.version import Version
 
-from envgen.model.build import Build, Source
+from envgen.model.build import Build, BuildSource
 from envgen.model.records import table
 from envgen.model.tables import KEY
 from envgen.model.versions import requirement_name, specifier_of
 
 
-class Releases:
+class Condition:
     """A range of one package's releases, such as wandb>=0.10,<0.12.17. Either end may be open."""
 
     def __init__(self, text: str) -> None:
@@ -39,7 +39,7 @@ class Releases:
 @table
 class Constraint:
     origin: str = field(metadata=KEY)  # The name of its row.
-    when: tuple[Releases, ...]
+    when: tuple[Condition, ...]
     uses: str = ""
     platforms: tuple[str, ...] = ()
     requirement: str
@@ -73,14 +73,14 @@ class Constraint:
         """Whether that build alone meets the whole condition."""
         return len(self.when) == 1 and not self.uses and self.is_about(self.when[0], build)
 
-    def is_about(self, releases: Releases, build: Build) -> bool:
+    def is_about(self, releases: Condition, build: Build) -> bool:
         """Whether a build meets one part of the condition."""
         if releases.package != build.framework or build.version not in releases:
             return False
         if self.platforms and not build.pythons.keys() <= set(self.platforms):
             return False
         # conda's builds are compiled against conda's packages, which spares them some limits.
-        return build.source != Source.CONDA or self.conda_builds or self.installs
+        return build.source != BuildSource.CONDA or self.conda_builds or self.installs
 
     def ways_out(self) -> Iterator[str]:
         """Requirements of which each would fix it: its own, then those under which its condition does not hold."""

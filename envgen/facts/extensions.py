@@ -57,6 +57,8 @@ class ExtensionFacts:
     first_new_abi: Version
     nvcc_package: str
     gcc_package: str
+    nvcc_names: tuple[str, ...]
+    gcc_names: tuple[str, ...]
     header_packages: tuple[str, ...]
     at_run_time: tuple[str, ...]
     setuptools: dict[str, str]

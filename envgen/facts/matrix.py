@@ -15,7 +15,7 @@ from envgen import resources
 from envgen.facts import schema
 from envgen.facts.builds import Series, builds_of, series_of
 from envgen.facts.constraints import Constraint
-from envgen.model.build import Build, GpuCode, Source
+from envgen.model.build import Build, BuildSource, GpuCode
 from envgen.model.platform import Platform
 from envgen.model.stack import Target
 from envgen.model.tables import convert, merged
@@ -104,7 +104,7 @@ class Matrix:
 
     def gpu_wheels(self, framework: str) -> list[Build]:
         """PyPI's builds with GPU code, the newest release first."""
-        return [build for build in self.builds(framework) if build.gpu and build.source == Source.PYPI]
+        return [build for build in self.builds(framework) if build.gpu and build.source == BuildSource.PYPI]
 
     def gpu_wheel(self, framework: str, version: Version) -> Build | None:
         """That of the release, or failing that the newest of its series."""

@@ -7,8 +7,8 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import Version
 
-from envgen.facts.builds import Release, Series
-from envgen.facts.constraints import Constraint, Releases
+from envgen.facts.builds import ReleaseRow, Series
+from envgen.facts.constraints import Condition, Constraint
 from envgen.facts.matrix import Matrix, Table, load_matrix
 from envgen.model.build import Supplier
 from envgen.model.tables import TableError, convert
@@ -54,7 +54,7 @@ def _with_caps_as_constraints(overrides: dict[str, Any]) -> dict[str, Any]:
             row = convert(own_rows.get(key, {}), dict[str, object]) | row
             if kind == "needs":
                 row |= {"installs": True, "partial": True}
-            conditions = {Releases(str(row["when"])).package: row["when"]} if key in own_rows else {}
+            conditions = {Condition(str(row["when"])).package: row["when"]} if key in own_rows else {}
             for framework in own.frameworks:
                 if ends := convert(row.pop(framework, []), tuple[Version, ...], "matrix", kind, name, framework):
                     *start, last = ends[-1].release
@@ -126,7 +126,7 @@ def _check_series(matrix: Matrix, series: Series, place: tuple[str, ...]) -> Non
         _require(variant.platforms or variant.pythons, "needs `platforms` or `pythons`", *own_place)
         _require_known(variant.platforms, matrix.platforms, *own_place, "platforms")
         for version in variant.releases or series.releases:
-            has_pythons = series.pythons or (series.releases.get(version) or Release()).pythons
+            has_pythons = series.pythons or (series.releases.get(version) or ReleaseRow()).pythons
             _require(has_pythons or variant.pythons.keys() >= {*variant.platforms}, "needs `pythons`", *own_place)
         _require_known(variant.sass_on, matrix.platforms, *own_place, "sass_on")
         _require_known(variant.pythons, matrix.platforms, *own_place, "pythons")

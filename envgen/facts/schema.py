@@ -147,6 +147,7 @@ class Foreign:
     cuda: tuple[str, ...]
     cudnn: tuple[str, ...]
     gpu_stack: tuple[str, ...]
+    other_gpu_libraries: tuple[str, ...]
     tensorflow_parts: tuple[str, ...]
     tensorflow_dependencies: tuple[str, ...]
     system: tuple[str, ...]

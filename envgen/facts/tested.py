@@ -10,7 +10,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from envgen.model.build import Build, Source
+from envgen.model.build import Build, BuildSource
 from envgen.model.records import frozen
 from envgen.model.versions import without_patch
 
@@ -48,7 +48,7 @@ def tested_versions(build: Build, python: Version) -> dict[str, Version]:
     before = [proven for proven in proofs if proven.series <= series]
     after = [proven for proven in proofs if proven.series >= series and proven.python >= without_patch(python)]
     neighbours = before[-1:] + (after[:1] or proofs[-1:])
-    if build.source == Source.CONDA:
+    if build.source == BuildSource.CONDA:
         # conda-forge rebuilds old releases with later packages than their wheels accept, and pins those.
         neighbours = proofs
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from posixpath import expandvars
 from typing import Any
 
-from envgen.host.reading import read_text
+from envgen.host.files import read_text
 from envgen.model.codes import LockCode
 from envgen.model.findings import EnvgenError
 

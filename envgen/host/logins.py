@@ -12,8 +12,8 @@ from urllib.parse import unquote, urlsplit
 
 import platformdirs
 
+from envgen.host.files import read_text
 from envgen.host.indexes import server_of
-from envgen.host.reading import read_text
 from envgen.model.codes import LockCode
 from envgen.model.findings import EnvgenError
 from envgen.model.records import frozen

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from envgen.host.files import decode
 from envgen.host.process import attempt, last_words
-from envgen.host.reading import decode
 from envgen.model.codes import MachineCode
 from envgen.model.findings import EnvgenError
 from envgen.model.records import frozen
@@ -36,7 +36,7 @@ _LISTED_SLICE = re.compile(r"\s+MIG .*\(UUID: (\S+)\)")
 
 
 @frozen(kw_only=True)
-class Card:
+class ReportedCard:
     index: int  # nvidia-smi's, which is the order on the PCI bus.
     name: str
     driver: str
@@ -49,12 +49,12 @@ class Card:
 
 @frozen()
 class Survey:
-    cards: tuple[Card, ...]  # Never empty.
+    cards: tuple[ReportedCard, ...]  # Never empty.
     lost: tuple[str, ...]  # The PCI addresses of cards that do not answer.
 
 
 @frozen()
-class Failure:
+class DriverProblem:
     code: MachineCode
     cause: str
     fix: str
@@ -62,17 +62,17 @@ class Failure:
 
 _RESEAT = "Power the machine off and on. If the card is lost again, check its seating, power and cooling."
 _FAILURES = {
-    "version mismatch": Failure(
+    "version mismatch": DriverProblem(
         MachineCode.DRIVER_LIBRARY_MISMATCH,
         "The NVIDIA driver was updated, but its old kernel module is still loaded.",
         "Reboot. If that does not help, reinstall the driver.",
     ),
-    "couldn't communicate": Failure(
+    "couldn't communicate": DriverProblem(
         MachineCode.DRIVER_NOT_READY,
         "nvidia-smi is installed, but the NVIDIA driver is not running.",
         "Reboot, or reinstall the driver. With Secure Boot its kernel module must be signed.",
     ),
-    "blocked by the operating system": Failure(
+    "blocked by the operating system": DriverProblem(
         MachineCode.DRIVER_NOT_READY,
         "Windows does not let WSL2 reach the card.",
         f"WSL2 uses Windows' driver and {WSL_FOLDER}/nvidia-smi, so remove Linux's own: "
@@ -80,14 +80,14 @@ _FAILURES = {
         "If nvidia-smi in Windows shows TCC mode, which WSL2 cannot use, switch the card to WDDM: nvidia-smi -dm 0\n"
         "In a container, set no-cgroups = false in /etc/nvidia-container-runtime/config.toml.",
     ),
-    "insufficient permissions": Failure(
+    "insufficient permissions": DriverProblem(
         MachineCode.DRIVER_NOT_READY,
         "This user may not open the card's device files.",
         "Join the group that owns /dev/nvidia*, and log in again.",
     ),
-    "no devices were found": Failure(MachineCode.NO_GPU, "The NVIDIA driver finds no card.", ""),
+    "no devices were found": DriverProblem(MachineCode.NO_GPU, "The NVIDIA driver finds no card.", ""),
 }
-_UNKNOWN_FAILURE = Failure(
+_UNKNOWN_FAILURE = DriverProblem(
     MachineCode.DRIVER_NOT_READY, "nvidia-smi listed no card.", "Reboot, or reinstall the driver."
 )
 
@@ -105,7 +105,7 @@ def survey() -> Survey:
     return Survey(tuple(_with_mig(cards)), tuple(lost))
 
 
-def parse_cards(output: str) -> list[Card]:
+def parse_cards(output: str) -> list[ReportedCard]:
     cards = []
     # Each card has one line, in order, whether it answers or not.
     index = 0
@@ -113,7 +113,9 @@ def parse_cards(output: str) -> list[Card]:
         if row := _ROW.fullmatch(line):
             pci_id, capability = (row["pci_id"] or "").upper(), row["capability"] or ""
             cards.append(
-                Card(index=index, name=row["name"].strip(), driver=row["driver"], pci_id=pci_id, capability=capability)
+                ReportedCard(
+                    index=index, name=row["name"].strip(), driver=row["driver"], pci_id=pci_id, capability=capability
+                )
             )
         if row or _LOST_CARD.search(line):
             index += 1
@@ -124,10 +126,10 @@ def parse_lost(output: str) -> list[str]:
     return list(dict.fromkeys(match[1] for match in _LOST_CARD.finditer(output)))
 
 
-def describe_lost(addresses: Sequence[str]) -> Failure:
+def describe_lost(addresses: Sequence[str]) -> DriverProblem:
     subject = "The card at {} does" if len(addresses) == 1 else "The cards at {} do"
     cause = f"{subject.format(' and '.join(addresses))} not answer the driver."
-    return Failure(MachineCode.DRIVER_NOT_READY, cause, _RESEAT)
+    return DriverProblem(MachineCode.DRIVER_NOT_READY, cause, _RESEAT)
 
 
 def _query_all() -> tuple[list[str], str]:
@@ -144,7 +146,7 @@ def _query_all() -> tuple[list[str], str]:
             return fields, output
 
 
-def _query_each(fields: list[str], lost: list[str]) -> tuple[list[Card], list[str]]:
+def _query_each(fields: list[str], lost: list[str]) -> tuple[list[ReportedCard], list[str]]:
     cards = []
     for index in range(MOST_CARDS):
         output = _query(fields, "-i", str(index))
@@ -156,7 +158,7 @@ def _query_each(fields: list[str], lost: list[str]) -> tuple[list[Card], list[st
     return cards, lost
 
 
-def _with_mig(cards: list[Card]) -> list[Card]:
+def _with_mig(cards: list[ReportedCard]) -> list[ReportedCard]:
     """Adds what only the listing tells. A driver from before MIG rejects the question, which is a no."""
     uuids: dict[int, str] = {}
     slices: dict[int, list[str]] = {}

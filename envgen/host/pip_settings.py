@@ -7,7 +7,7 @@ from pathlib import Path
 
 import platformdirs
 
-from envgen.host.reading import read_text
+from envgen.host.files import read_text
 from envgen.model.codes import LockCode
 from envgen.model.findings import EnvgenError
 

@@ -16,7 +16,7 @@ from urllib.parse import quote, urlsplit
 import tomlkit
 import uv
 
-from envgen.host import git_access
+from envgen.host import git
 from envgen.host.build_environment import PROXIES, build_environment, proxy_without_login
 from envgen.host.indexes import Indexes, indexes_in_settings, search_order, server_of
 from envgen.host.logins import netrc_entries
@@ -58,7 +58,7 @@ class UvAccess:
     def require_git_servers(self) -> None:
         """Raises for a git server that is silent, which uv would wait for without end. Call it before going online."""
         for repository in self.repositories:
-            git_access.require_answer(repository, self.variables)
+            git.require_answer(repository, self.variables)
 
 
 @contextlib.contextmanager
@@ -74,9 +74,9 @@ def uv_access(
     A page lists the files of one package. One of `first_pages` is used instead of the indexes, and one of `more_pages`
     beside them.
     """
-    repositories = git_access.repositories_among(addresses)
+    repositories = git.repositories_among(addresses)
     with tempfile.TemporaryDirectory(prefix="envgen-", ignore_cleanup_errors=True) as folder:
-        access = UvAccess(Path(folder), _variables() | git_access.git_variables(repositories), repositories)
+        access = UvAccess(Path(folder), _variables() | git.git_variables(repositories), repositories)
         try:
             proxies = _proxies_with_logins()
             settings = _index_settings(indexes or search_order(), first_pages, more_pages) | proxies
@@ -188,11 +188,11 @@ def _from_environment(name: str) -> str:
 def _hand_over_git_settings(access: UvAccess, proxies: dict[str, Any]) -> None:
     if not access.repositories:
         return
-    settings = git_access.git_settings_in_variables()
+    settings = git.git_settings_in_variables()
     if proxy := proxies.get("https-proxy") or proxies.get("http-proxy"):
         settings.insert(0, ("http.proxy", proxy))
     if settings:
-        file = access.write("git-settings", git_access.git_settings_file(settings))
+        file = access.write("git-settings", git.git_settings_file(settings))
         access.variables |= {
             "GIT_CONFIG_COUNT": "1",
             "GIT_CONFIG_KEY_0": "include.path",

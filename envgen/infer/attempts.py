@@ -21,7 +21,7 @@ from envgen.infer.lookups import (
     with_bound,
 )
 from envgen.infer.stack import admits_python
-from envgen.model.build import Source as BuildSource
+from envgen.model.build import BuildSource
 from envgen.model.codes import LockCode, SourceCode
 from envgen.model.findings import EnvgenError, Finding
 from envgen.model.packages import Extra
@@ -37,7 +37,7 @@ from envgen.sources.merge import same_package
 from envgen.sources.source import Source
 
 if TYPE_CHECKING:
-    from envgen.releases.bounds import Bound, Use
+    from envgen.releases.bounds import Bound, NameUse
 
 MOST_CHANGES = 8  # Each costs a lock.
 A_YEAR = timedelta(days=365)
@@ -120,7 +120,7 @@ class Attempts:
         """Takes over the state of a new start that `having` gave."""
         vars(self).update(vars(other))
 
-    def uses(self) -> "list[Use]":
+    def uses(self) -> "list[NameUse]":
         """The names to look up in the releases that a lock has chosen."""
         return third_party_names(self.source)
 

@@ -8,9 +8,9 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envgen.facts.matrix import Matrix
-from envgen.infer.dating import Dating, date_directory
+from envgen.infer.dating import ProjectDate, date_directory
 from envgen.infer.extensions import with_a_lockable_nvcc, with_extensions
-from envgen.infer.frameworks import Need, Releases, needs_of, series_of
+from envgen.infer.frameworks import FrameworkReleases, Need, needs_of, series_of
 from envgen.infer.moves import Inputs, refuse_lost_names, tell_of_release, warnings_of
 from envgen.infer.notes import Notes
 from envgen.infer.packages import PackageChooser
@@ -54,7 +54,7 @@ def convert(
     if infer_day and source.is_directory and not given.as_of:
         dating = date_directory(matrix, source, needs[0])
     day = dating.day if dating else given.as_of
-    wanted = [Releases(matrix, need, day, lacking.get(need.framework, ())) for need in needs]
+    wanted = [FrameworkReleases(matrix, need, day, lacking.get(need.framework, ())) for need in needs]
     if dating and dating.is_by_history:
         wanted = [_without_outdated_remarks(releases, notes) for releases in wanted]
 
@@ -101,7 +101,7 @@ def _for_this_machine(matrix: Matrix, source: Source, given: Request) -> Source:
     return replace(source, listing=listing)
 
 
-def _without_outdated_remarks(releases: Releases, notes: Notes) -> Releases:
+def _without_outdated_remarks(releases: FrameworkReleases, notes: Notes) -> FrameworkReleases:
     """Where the code needs a later release than a README or a Dockerfile names, the date is the better guide."""
     need = releases.need
     if need.strength >= Strength.PACKAGE or not need.version or releases.ideal <= need.version:
@@ -132,7 +132,7 @@ def _refuse(inputs: Inputs, needs: list[Need]) -> NoReturn:
     raise EnvgenError(StackCode.PACKAGE_CONFLICT, message, inputs.command(request))
 
 
-def _has_moved(releases: Releases, fit: Fit) -> bool:
+def _has_moved(releases: FrameworkReleases, fit: Fit) -> bool:
     version = fit.version_of(releases.need.framework)
     is_guess = not (releases.need.specifier or releases.day or releases.need.names)
     if is_guess or (releases.need.admits(version) and not releases.day):
@@ -140,17 +140,19 @@ def _has_moved(releases: Releases, fit: Fit) -> bool:
     return series_of(version) != series_of(releases.ideal) or releases.dates[version] > (releases.day or "9")
 
 
-def _moved_along(listing: Listing, fit: Fit, dating: Dating) -> Dating:
+def _moved_along(listing: Listing, fit: Fit, dating: ProjectDate) -> ProjectDate:
     """Some libraries break on every later release of their framework, and their requirements do not say so."""
     for build in fit.choice.builds:
         followers = followers_of(listing, build.framework)
         if followers and dating.day and build.date > dating.day:
             reason = f"the date of {build}. It is too new for the {listed(followers)} of {dating.day}, the code's date"
-            dating = Dating(build.date, reason, is_sure=False)
+            dating = ProjectDate(build.date, reason, is_sure=False)
     return dating
 
 
-def _on_a_later_day(inputs: Inputs, wanted: list[Releases], fit: Fit, dating: Dating) -> tuple[list[Releases], Fit]:
+def _on_a_later_day(
+    inputs: Inputs, wanted: list[FrameworkReleases], fit: Fit, dating: ProjectDate
+) -> tuple[list[FrameworkReleases], Fit]:
     """The main framework stays. The Python and the other frameworks are chosen again, to suit the packages."""
     main = wanted[0]
     later = [replace(releases, day=dating.day) for releases in wanted]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from envgen.facts.extensions import extension_facts
-from envgen.infer.frameworks import Releases
+from envgen.infer.frameworks import FrameworkReleases
 from envgen.infer.moves import Inputs
 from envgen.infer.notes import Notes
 from envgen.model.codes import InstallCode
@@ -22,7 +22,7 @@ from envgen.sources.known import is_named_after
 from envgen.sources.references import split_location
 
 
-def with_a_lockable_nvcc(inputs: Inputs, wanted: list[Releases], notes: Notes) -> list[Releases]:
+def with_a_lockable_nvcc(inputs: Inputs, wanted: list[FrameworkReleases], notes: Notes) -> list[FrameworkReleases]:
     """The same without the releases whose nvcc cannot be locked, unless the code has names that only those have."""
     code, given, framework = inputs.source.cuda_code, inputs.given, extension_facts().framework
     compiles = given.nvcc or code.run_time or any(not extension.switch for extension in code.used)

@@ -148,7 +148,7 @@ def _halves_of(matrix: Matrix, framework: str) -> list[str]:
 
 
 @frozen()
-class Releases:
+class FrameworkReleases:
     """The releases of one framework, as one source sees them."""
 
     matrix: Matrix

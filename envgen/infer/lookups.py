@@ -26,17 +26,17 @@ from envgen.sources.references import is_remote
 from envgen.sources.source import Source
 
 if TYPE_CHECKING:
-    from envgen.releases.bounds import Bound, Use
+    from envgen.releases.bounds import Bound, NameUse
 
 RequirementsOf = Callable[[str, Version], Sequence[Requirement]]  # By a release's name and version.
 
 
-def third_party_names(source: Source) -> "list[Use]":
+def third_party_names(source: Source) -> "list[NameUse]":
     """The names that the code uses of any package from an index.
 
     It leaves out guarded uses, the project's own modules, the standard library, and packages from a path or an address.
     """
-    from envgen.releases.bounds import Use  # Slow to import, and only a lock needs it.
+    from envgen.releases.bounds import NameUse  # Slow to import, and only a lock needs it.
 
     known = known_packages()
     listed = {same_package(entry.name): entry.name for entry in reversed(source.listing.find(["*"]))}
@@ -51,7 +51,7 @@ def third_party_names(source: Source) -> "list[Use]":
             module, _, last = name.rpartition(".")
             name = f"{module}:{last}" if module else f"{last}:"
         distribution = listed.get(package, package)
-        names.append(Use(name, place(use.evidence), known.renamed.get(distribution, distribution)))
+        names.append(NameUse(name, place(use.evidence), known.renamed.get(distribution, distribution)))
     return names
 
 

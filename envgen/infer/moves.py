@@ -8,7 +8,7 @@ from packaging.version import Version
 from envgen.facts.cards import NO_CARD
 from envgen.facts.matrix import Matrix
 from envgen.frameworks import FRAMEWORKS
-from envgen.infer.frameworks import Releases
+from envgen.infer.frameworks import FrameworkReleases
 from envgen.infer.notes import Notes, is_detail
 from envgen.infer.stack import Fit, StackChooser
 from envgen.infer.used_names import UsedName, lines_of, spelled
@@ -38,14 +38,14 @@ class Inputs:
     def command(self, request: Request) -> str:
         return request.command(*self.flags)
 
-    def choose(self, wanted: list[Releases], machine: Request | None = None) -> Fit | None:
+    def choose(self, wanted: list[FrameworkReleases], machine: Request | None = None) -> Fit | None:
         return StackChooser(self.matrix, self.source, machine or self.given).choose(wanted)
 
     def on_card(self, gpu: str) -> Request:
         return replace(self.given, gpus=(gpu,), driver=None, wsl=False, cuda=None, cudnn=None)
 
 
-def refuse_lost_names(inputs: Inputs, wanted: list[Releases], fit: Fit) -> None:
+def refuse_lost_names(inputs: Inputs, wanted: list[FrameworkReleases], fit: Fit) -> None:
     """Raises where the machine forces releases that lack names which the code uses.
 
     A user who names the release has decided to try it, and is only warned. So is one who has given a command: a file
@@ -102,7 +102,9 @@ def warnings_of(source: Source) -> list[Finding]:
     return [finding for finding in source.listing.findings if not is_detail(finding)]
 
 
-def _other_machines(inputs: Inputs, wanted: list[Releases], lost_in: Callable[[Fit], list[UsedName]]) -> list[str]:
+def _other_machines(
+    inputs: Inputs, wanted: list[FrameworkReleases], lost_in: Callable[[Fit], list[UsedName]]
+) -> list[str]:
     """The commands for the newest card, and for no card, on which the code finds its names."""
 
     def command_for(gpu: str) -> str:
@@ -120,7 +122,7 @@ def _other_machines(inputs: Inputs, wanted: list[Releases], lost_in: Callable[[F
     return hints
 
 
-def tell_of_release(inputs: Inputs, releases: Releases, fit: Fit, notes: Notes) -> None:
+def tell_of_release(inputs: Inputs, releases: FrameworkReleases, fit: Fit, notes: Notes) -> None:
     """Says why a framework has the version that it has, and warns of what the code may miss there."""
     need = releases.need
     version = fit.version_of(need.framework)
@@ -140,7 +142,7 @@ def tell_of_release(inputs: Inputs, releases: Releases, fit: Fit, notes: Notes) 
         notes.warn(SourceCode.NAME_GONE, message, lines_of(missing))
 
 
-def _names_against_the_lines(releases: Releases) -> list[UsedName]:
+def _names_against_the_lines(releases: FrameworkReleases) -> list[UsedName]:
     """The names in the code that have overruled what the project's lines say of the version."""
     need = releases.need
     if need.admits(releases.ideal):
@@ -149,7 +151,7 @@ def _names_against_the_lines(releases: Releases) -> list[UsedName]:
     return [name for name in need.names if admitted and not any(map(name.exists_in, admitted))]
 
 
-def _way_to_keep(inputs: Inputs, releases: Releases, version: Version) -> str:
+def _way_to_keep(inputs: Inputs, releases: FrameworkReleases, version: Version) -> str:
     """The command for a machine on which the project gets its own release, or at least its own major."""
     need = releases.need
     if inputs.given.text_of(need.framework):
@@ -165,7 +167,7 @@ def _way_to_keep(inputs: Inputs, releases: Releases, version: Version) -> str:
     return ""
 
 
-def _warn_of_stand_in(source: Source, releases: Releases, version: Version, notes: Notes) -> None:
+def _warn_of_stand_in(source: Source, releases: FrameworkReleases, version: Version, notes: Notes) -> None:
     need, stand_in = releases.need, known_packages().stand_ins[releases.need.framework]
     message = f"The code is for {need.title} {releases.ideal.major}, so --{stand_in.switch} is turned on for {version}."
     move = FRAMEWORKS[need.framework].on_moving(releases.ideal, version)
@@ -181,7 +183,7 @@ def _some(used: list[UsedName]) -> str:
     return listed(spelled(used)[:MAX_NAMES_SHOWN])
 
 
-def _grounds(releases: Releases, fit: Fit) -> str:
+def _grounds(releases: FrameworkReleases, fit: Fit) -> str:
     need, day = releases.need, releases.day
     version = fit.version_of(need.framework)
     grounds = [need.asked] if need.specifier else []

@@ -9,7 +9,7 @@ from packaging.version import Version
 
 from envgen.facts.matrix import Matrix
 from envgen.facts.system import system_packages
-from envgen.host.reading import text_or_nothing
+from envgen.host.files import text_or_nothing
 from envgen.infer.notes import Notes
 from envgen.infer.stack import admits_python
 from envgen.infer.variables import SEARCH_PATH, in_every_clone, joined, variables_of

@@ -10,7 +10,7 @@ from packaging.version import Version
 from envgen.facts.companions import companion_names, half_beside
 from envgen.facts.matrix import Matrix
 from envgen.infer.compatibility import compatibility
-from envgen.infer.frameworks import Releases
+from envgen.infer.frameworks import FrameworkReleases
 from envgen.infer.used_names import UsedName, bounding_names, library_ranges
 from envgen.model.findings import errors_in
 from envgen.model.records import frozen
@@ -98,7 +98,7 @@ class StackChooser:
         self.listing, self.known = source.listing, known_packages()
         self.library_ranges = library_ranges(source.uses)
 
-    def choose(self, wanted: list[Releases]) -> Fit | None:
+    def choose(self, wanted: list[FrameworkReleases]) -> Fit | None:
         """An earlier framework has the first choice. None where the machine takes no release of one."""
         bare = replace(self.given, conda=(), pip=(), as_of=wanted[0].day)
         if len(wanted) > 1 and not all(next(self._fits(bare, releases), None) for releases in wanted):
@@ -106,7 +106,7 @@ class StackChooser:
         fit = next(self._together(bare, wanted), None)
         return fit and replace(fit, request=replace(fit.request, conda=self.given.conda, pip=self.given.pip))
 
-    def _together(self, request: Request, wanted: list[Releases]) -> Iterator[Fit]:
+    def _together(self, request: Request, wanted: list[FrameworkReleases]) -> Iterator[Fit]:
         first, *others = wanted
         for fit in self._fits(request, first):
             if others:
@@ -114,7 +114,7 @@ class StackChooser:
             else:
                 yield fit
 
-    def _fits(self, request: Request, releases: Releases) -> Iterator[Fit]:
+    def _fits(self, request: Request, releases: FrameworkReleases) -> Iterator[Fit]:
         """With each release that the machine takes, best first."""
         framework = releases.need.framework
         # A package that conda-forge has only for later releases decides where an earlier one can come from.
@@ -134,7 +134,7 @@ class StackChooser:
                     yield fit
             yield from (fit for _, fit in sorted(faulty, key=lambda pair: pair[0]))
 
-    def _faults(self, fit: Fit, releases: Releases) -> _Faults:
+    def _faults(self, fit: Fit, releases: FrameworkReleases) -> _Faults:
         need, version = releases.need, fit.version_of(releases.need.framework)
         # Where libraries must follow the framework, each step away from the code's time costs more than a proof.
         takes_the_nearest = bool(releases.day and followers_of(self.listing, need.framework))
@@ -176,7 +176,7 @@ class StackChooser:
             count += bool(lines) and not any(applies(entry, platform, python) for entry in lines)
         return count
 
-    def _fit(self, request: Request, releases: Releases) -> Fit | None:
+    def _fit(self, request: Request, releases: FrameworkReleases) -> Fit | None:
         """The stack for a request that names the release, with the best Python and any switch that it needs."""
         choice = Resolver(self.matrix, request).best
         if not choice:

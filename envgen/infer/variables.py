@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from envgen.host.reading import text_or_nothing
+from envgen.host.files import text_or_nothing
 from envgen.infer.notes import Notes
 from envgen.model.codes import SourceCode
 from envgen.model.findings import Evidence

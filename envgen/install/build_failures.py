@@ -9,7 +9,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from envgen.facts.extensions import extension_facts
-from envgen.install.extensions import Extension
+from envgen.install.extensions import ExtensionBuild
 from envgen.install.fatbin import Image
 from envgen.install.wanted import Wanted
 from envgen.model.codes import InstallCode
@@ -58,7 +58,7 @@ def require_submodules(directory: Path) -> None:
         raise EnvgenError(InstallCode.EMPTY_SUBMODULE, message, fix)
 
 
-def failure(wanted: Wanted, extension: Extension, log: Path, status: int) -> EnvgenError:
+def failure(wanted: Wanted, extension: ExtensionBuild, log: Path, status: int) -> EnvgenError:
     text = without_colours(without_credentials(log.read_text(encoding="utf-8", errors="replace")))
     if copy := re.search(r"^envgen: building in (.*)", text, re.MULTILINE):
         text = text.replace(copy[1].strip(), str(extension.directory or extension.title))
@@ -70,7 +70,7 @@ def failure(wanted: Wanted, extension: Extension, log: Path, status: int) -> Env
 
 
 def no_kernels(
-    wanted: Wanted, extension: Extension, log: Path, card: Version, images: Collection[Image]
+    wanted: Wanted, extension: ExtensionBuild, log: Path, card: Version, images: Collection[Image]
 ) -> EnvgenError:
     held = f"It has only {listed(sorted(images))}." if images else "Its setup.py compiled no CUDA code."
     message = f"{extension.title} was built, but has no kernel for {sm_name(card)}. {held}\nThe whole log is {log}"
@@ -102,7 +102,7 @@ def _cause_of(error: str, wanted: Wanted) -> tuple[str, str]:
     return "Its setup.py stopped.", "Fix what it says, and run this again."
 
 
-def _without(wanted: Wanted, extension: Extension) -> str:
+def _without(wanted: Wanted, extension: ExtensionBuild) -> str:
     """The way to an environment without it. Empty where another package brings it."""
     header, request = wanted.header, wanted.header.request
     if header.manifest:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import tomli
 
-from envgen.host.reading import decode
+from envgen.host.files import decode
 from envgen.model.codes import InstallCode
 from envgen.model.findings import EnvgenError, Finding
 from envgen.model.text import command_line, listed

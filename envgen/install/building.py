@@ -14,7 +14,7 @@ from envgen.host.process import python_of, started
 from envgen.install import build_failures, checkouts, pip_half
 from envgen.install.activation import activated
 from envgen.install.download import Downloader
-from envgen.install.extensions import Extension
+from envgen.install.extensions import ExtensionBuild
 from envgen.install.fatbin import Image, fatbins_in
 from envgen.install.long_paths import remove_tree
 from envgen.install.progress import Progress
@@ -49,11 +49,11 @@ class Builder:
         self._machine = [options, toolkit]
         self._built_now: set[str] = set()
 
-    def lacking(self, extensions: Sequence[Extension]) -> list[Extension]:
+    def lacking(self, extensions: Sequence[ExtensionBuild]) -> list[ExtensionBuild]:
         """Those that the cache does not have."""
         return [extension for extension in extensions if not _wheel_in(self._entry(extension))]
 
-    def build(self, extension: Extension, prefix: Path) -> Path:
+    def build(self, extension: ExtensionBuild, prefix: Path) -> Path:
         """Returns the wheel in the cache. It runs in that environment, and writes nothing there."""
         entry = self._entry(extension)
         entry.parent.mkdir(parents=True, exist_ok=True)
@@ -72,7 +72,7 @@ class Builder:
             self._built_now.add(extension.key)
             return next(entry.glob("*.whl"))
 
-    def install(self, extension: Extension, prefix: Path) -> list[Finding]:
+    def install(self, extension: ExtensionBuild, prefix: Path) -> list[Finding]:
         """Builds it first, if need be."""
         wheel = self.build(extension, prefix)
         layout = build_checkout.read_layout(str(wheel.parent))
@@ -92,10 +92,10 @@ class Builder:
         )
         return [Finding(InstallCode.EXTENSION_BUILT, "note", message)]
 
-    def _entry(self, extension: Extension) -> Path:
+    def _entry(self, extension: ExtensionBuild) -> Path:
         return cache_folder() / "builds" / digest([extension.key, self._machine])[:32]
 
-    def _compile(self, extension: Extension, prefix: Path, output: Path, log: Path) -> None:
+    def _compile(self, extension: ExtensionBuild, prefix: Path, output: Path, log: Path) -> None:
         """Raises unless `output` ends up with a wheel that has kernels for every card."""
         with tempfile.TemporaryDirectory(prefix="envgen-", ignore_cleanup_errors=True) as scratch:
             source = self._source_of(extension, Path(scratch))
@@ -127,7 +127,7 @@ class Builder:
             if not any(image.serves(card) for image in images):
                 raise build_failures.no_kernels(self._wanted, extension, log, card, images)
 
-    def _source_of(self, extension: Extension, scratch: Path) -> Path:
+    def _source_of(self, extension: ExtensionBuild, scratch: Path) -> Path:
         if extension.directory:
             build_failures.require_submodules(extension.directory)
             return extension.directory

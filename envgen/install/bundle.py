@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from envgen.host.exclusion import only_run_on
-from envgen.host.writing import PARTIAL, replace_files
+from envgen.host.files import PARTIAL, replace_files
 from envgen.install import checkouts
 from envgen.install.build_tools import lacking_tools
 from envgen.install.choosing import BUNDLED_FOLDERS

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from envgen.host.writing import replace_files
+from envgen.host.files import replace_files
 from envgen.install import editables, pip_half, replacing, state
 from envgen.install.bundle import Bundle
 from envgen.install.cache import PackageCache

@@ -8,9 +8,9 @@ from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 from envgen.host.addresses import expanded
+from envgen.host.files import replace_files
 from envgen.host.process import attempt, last_words
 from envgen.host.uv import uv_access
-from envgen.host.writing import replace_files
 from envgen.install.download import digest_of
 from envgen.install.inventory import pip_name
 from envgen.install.progress import Progress

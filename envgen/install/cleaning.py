@@ -37,7 +37,7 @@ _CACHE_FOLDERS = r"repodata|releases-\d+"
 
 
 @frozen(kw_only=True)
-class Candidate:
+class Removable:
     """An environment that envgen installed."""
 
     prefix: Path
@@ -65,14 +65,14 @@ def is_envgens(prefix: Path) -> bool:
     return bool(record and record.conda)
 
 
-def examine(prefix: Path, *, is_named: bool) -> Candidate:
+def examine(prefix: Path, *, is_named: bool) -> Removable:
     """An environment that cannot be made again is kept, unless the user has named it."""
     inventory = Inventory(prefix)
     folder = (state.read_installed(prefix) or state.Installed()).folder
     why_kept = _why_untouchable(prefix)
     if not why_kept and not is_named and not can_be_made_from(folder):
         why_kept = "its folder is gone or changed by hand, so it could not be made again"
-    return Candidate(
+    return Removable(
         prefix=prefix,
         folder=folder,
         why_kept=why_kept,
@@ -88,7 +88,7 @@ def can_be_made_from(folder: str) -> bool:
         return False
 
 
-def remove_environment(candidate: Candidate) -> list[Finding]:
+def remove_environment(candidate: Removable) -> list[Finding]:
     """The user's own files stay in the prefix, where the next install or sync puts the packages around them."""
     prefix = candidate.prefix
 

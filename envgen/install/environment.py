@@ -26,7 +26,7 @@ from envgen.project.folder import Folder
 
 
 @frozen(kw_only=True)
-class Environment:
+class Installer:
     prefix: Path
     wanted: Wanted
     matrix: Matrix

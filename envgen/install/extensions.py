@@ -21,7 +21,7 @@ _BUILD_FILES = ("setup.py", "setup.cfg", "pyproject.toml", "CMakeLists.txt", "Ma
 
 
 @frozen(kw_only=True)
-class Extension:
+class ExtensionBuild:
     """Either a directory of the project, or a source archive or a checkout of the lock."""
 
     title: str
@@ -36,7 +36,7 @@ class Extension:
         return str(self.directory) if self.directory else pip_name(self.title)
 
 
-def extensions_of(folder: Folder, header: Header, packages: Sequence[Locked], groups: set[str]) -> list[Extension]:
+def extensions_of(folder: Folder, header: Header, packages: Sequence[Locked], groups: set[str]) -> list[ExtensionBuild]:
     """`packages` are those of the `groups`. The lock's come first, for the project's own may need them."""
     if not header.toolchain:
         return []
@@ -45,7 +45,7 @@ def extensions_of(folder: Folder, header: Header, packages: Sequence[Locked], gr
     for package in packages:
         is_source = package.manager == "pip" and not package.file.endswith(".whl")
         if is_source and pip_name(package.name) in header.toolchain.packages:
-            extensions.append(Extension(title=package.name, key=digest([stack, package.sha256]), package=package))
+            extensions.append(ExtensionBuild(title=package.name, key=digest([stack, package.sha256]), package=package))
     for own in header.request.own_packages:
         if own.kernels and (not own.group or own.group in groups):
             directory, is_copied = header.directory_of(own, folder.path), own.kernels == "copy"
@@ -53,7 +53,9 @@ def extensions_of(folder: Folder, header: Header, packages: Sequence[Locked], gr
             key = digest([stack, [(path, _digest_of(directory / path)) for path in paths]])
             files = [directory / path for path in paths]
             title = own.name or directory.name
-            extensions.append(Extension(title=title, key=key, directory=directory, is_copied=is_copied, files=files))
+            extensions.append(
+                ExtensionBuild(title=title, key=key, directory=directory, is_copied=is_copied, files=files)
+            )
     return extensions
 
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from jupyter_core.paths import jupyter_data_dir
 
+from envgen.host.files import replace_files
 from envgen.host.process import python_of
-from envgen.host.writing import replace_files
 from envgen.install.activation import activated
 from envgen.install.inventory import Inventory
 from envgen.install.state import read_json_object

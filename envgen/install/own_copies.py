@@ -18,7 +18,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from envgen.host.writing import PARTIAL
+from envgen.host.files import PARTIAL
 from envgen.install.long_paths import files_below, long_path
 
 SHARE_VARIABLE = "ENVGEN_SHARE_FILES"

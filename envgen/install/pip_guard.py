@@ -7,7 +7,7 @@ constraints, so pip looks for versions that fit the stack, and stops with an err
 from pathlib import Path
 
 from envgen.facts.matrix import Matrix
-from envgen.host.writing import replace_files
+from envgen.host.files import replace_files
 from envgen.install.activation import LAYOUT
 from envgen.install.inventory import Inventory
 from envgen.install.state import state_folder

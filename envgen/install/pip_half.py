@@ -226,7 +226,7 @@ def _build(
         if not failure:
             return
         told += [f"{way}:", failure]
-    raise EnvgenError(InstallCode.TOOL_FAILED, "\n".join(told))
+    raise EnvgenError(InstallCode.TOOL_FAILED, "\n".join(told), about=[title])
 
 
 def _failure_of(

@@ -20,7 +20,6 @@ from pathlib import Path
 from envgen.host.cache import cache_folder
 from envgen.install.remembered import remembered_folders
 from envgen.install.state import is_import_due, read_installed, read_json_object, read_unfinished
-from envgen.install.sync_options import SyncOptions
 from envgen.model.records import frozen
 
 # These decide where a named environment is, and which cards a job has.
@@ -32,6 +31,18 @@ _SETTINGS = (
     "ENVGEN_CONDA",
     "CUDA_VISIBLE_DEVICES",
 )
+
+
+@frozen(kw_only=True)
+class SyncOptions:
+    root: Path  # The project.
+    folder: Path | None = None
+    name: str | None = None
+    prefix: Path | None = None
+    groups: tuple[str, ...] = ()
+    frozen: bool = False  # The lock is taken as it is, whatever has happened to the project since.
+    # `run` and `kernel` only use an environment. They keep its groups, and never give it to another project.
+    only_uses: bool = False
 
 
 @frozen(kw_only=True)

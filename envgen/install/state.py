@@ -5,7 +5,7 @@ from dataclasses import asdict, field
 from pathlib import Path
 from typing import Any
 
-from envgen.host.writing import replace_files
+from envgen.host.files import replace_files
 from envgen.model.records import frozen
 
 FORMAT = 1

@@ -10,13 +10,12 @@ from envgen.install import import_check, ownership, replacing
 from envgen.install.choosing import Chooser
 from envgen.install.comparison import Comparison
 from envgen.install.drift import described, difference_findings
-from envgen.install.environment import Environment
+from envgen.install.environment import Installer
 from envgen.install.progress import Progress
 from envgen.install.project_root import MANIFEST
-from envgen.install.stamp import Stamp, digests_of, write_stamp
+from envgen.install.stamp import Stamp, SyncOptions, digests_of, write_stamp
 from envgen.install.state import read_installed
 from envgen.install.suitability import require_no_known_failure, whole_header
-from envgen.install.sync_options import SyncOptions
 from envgen.install.wanted import groups_of, wanted_from
 from envgen.make.staleness import source_files, staleness
 from envgen.model.codes import InstallCode
@@ -92,7 +91,7 @@ class Sync:
         self._place = place.absolute()
         self.prefix = self._place.resolve()
         self.wanted = wanted_from(self.folder, self._header, self._groups())
-        self._environment = Environment(
+        self._environment = Installer(
             prefix=self.prefix,
             wanted=self.wanted,
             matrix=self._chooser.project.matrix,

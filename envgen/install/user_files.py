@@ -6,8 +6,8 @@ import os
 from collections import defaultdict
 from pathlib import Path, PurePosixPath
 
+from envgen.host.files import replace_files
 from envgen.host.signals import uninterrupted
-from envgen.host.writing import replace_files
 from envgen.install import pip_guard, state
 from envgen.install.download import digest_of
 from envgen.install.inventory import Inventory, Package

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import field
 from pathlib import Path
 
-from envgen.install.extensions import Extension, extensions_of
+from envgen.install.extensions import ExtensionBuild, extensions_of
 from envgen.lock.lockfile import MAIN, Locked, load_yaml
 from envgen.model import wheel
 from envgen.model.codes import InstallCode, ProjectCode
@@ -27,7 +27,7 @@ class Wanted:
     packages: Sequence[Locked]
     groups: Sequence[str] = ()
     editables: dict[str, str] = field(default_factory=dict)  # Directories, and digests of their metadata.
-    extensions: Sequence[Extension] = ()  # Those of the packages and the editables whose CUDA code is compiled.
+    extensions: Sequence[ExtensionBuild] = ()  # Those of the packages and the editables whose CUDA code is compiled.
     variables: dict[str, str] = field(default_factory=dict)
     conda_specs: Sequence[str] = ()  # As environment.yml asks for them.
     sources: Sequence[Path] = ()  # The files that all this was read from.

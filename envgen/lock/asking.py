@@ -5,11 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from envgen.host.parallel import in_parallel
-from envgen.lock.errors import Conflict
-from envgen.lock.job import SETUPTOOLS
+from envgen.lock.downloads import stated_requirements
+from envgen.lock.job import SETUPTOOLS, Conflict
 from envgen.lock.lockfile import Locked
-from envgen.lock.source_archives import stated_requirements
-from envgen.lock.uv_solver import Answer, Question, Refused, Unreadable, Uv
+from envgen.lock.uv_solver import Question, Refused, Unreadable, Uv, UvAnswer
 from envgen.model.codes import LockCode
 from envgen.model.findings import EnvgenError
 from envgen.model.versions import requirement_name
@@ -17,7 +16,7 @@ from envgen.model.versions import requirement_name
 AT_ONCE = 4
 
 
-class Asker:
+class UvSession:
     """What it learns from one question, it applies to all later ones."""
 
     def __init__(self, uv: Uv) -> None:
@@ -31,7 +30,7 @@ class Asker:
         self._compiled_wheels: dict[tuple[str, str], Locked | None] = {}
         self._setuptools_on: dict[str, dict[str, str]] = {}
 
-    def ask(self, question: Question) -> Answer:
+    def ask(self, question: Question) -> UvAnswer:
         """As Uv.ask, but it finds its way round a package whose requirements uv cannot see."""
         while True:
             try:
@@ -49,7 +48,7 @@ class Asker:
             # Only the real package knows what an extra such as requests[socks] brings.
             self._needed_whole |= lacking
 
-    def linked(self, question: Question, answer: Answer) -> list[Locked]:
+    def linked(self, question: Question, answer: UvAnswer) -> list[Locked]:
         """The packages that answer a question, each with its dependencies."""
         return self.uv.with_dependencies(self._adjusted(question), answer)
 

@@ -5,9 +5,8 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from envgen.lock.errors import Conflict, Unserved
 from envgen.lock.graph import python_among
-from envgen.lock.job import LockJob
+from envgen.lock.job import Conflict, LockJob, StackUnavailable
 from envgen.lock.lockfile import Locked
 from envgen.lock.misspelt import no_such_package, nonexistent
 from envgen.model.codes import StackCode
@@ -27,7 +26,7 @@ PYTHON = "python"
 
 def explained(job: LockJob, conflict: Conflict, attempt: Attempt, channel_names: Collection[str]) -> EnvgenError:
     """The error for a job that ended in that conflict. `channel_names` are those of all the channels' packages."""
-    inquiry = _Inquiry(job, conflict.manager, attempt)
+    inquiry = _PartialSolver(job, conflict.manager, attempt)
     if unknown := nonexistent(job, conflict, channel_names):
         return no_such_package(job, unknown, channel_names, inquiry.works_with_the_stack)
     own = inquiry.own_names()
@@ -85,7 +84,7 @@ def smallest(suspects: Sequence[T], fails: Callable[[list[T]], bool]) -> list[T]
     return guilty
 
 
-def _unserved(job: LockJob, inquiry: "_Inquiry", conflict: Conflict) -> EnvgenError:
+def _unserved(job: LockJob, inquiry: "_PartialSolver", conflict: Conflict) -> EnvgenError:
     """The stack fails with none of the user's packages."""
     # The stack's own parts come first. What it only sets limits on may be there for an extra's sake.
     suspects = sorted(inquiry.own_names(), key=job.limits.__contains__)
@@ -108,7 +107,7 @@ def _unserved(job: LockJob, inquiry: "_Inquiry", conflict: Conflict) -> EnvgenEr
     else:
         cause += " The versions that it has conflict with each other."
         way_out = other_release
-    return Unserved(f"{cause}\n{said}", way_out, lacking=own, python=python)
+    return StackUnavailable(f"{cause}\n{said}", way_out, lacking=own, python=python)
 
 
 def _is_hidden(conflict: Conflict) -> bool:
@@ -145,7 +144,7 @@ def _is_absent(conflict: Conflict) -> bool:
 
 
 @frozen()
-class _Inquiry:
+class _PartialSolver:
     """Solves parts of a job: some of the user's extras, and some of envgen's own packages, by pip's names."""
 
     job: LockJob

@@ -26,7 +26,7 @@ LONGEST_PAUSE = 15  # A server that asks for more is reported at once.
 _NETWORK_HINT = "Check the network, and the mirror and the proxy that ~/.condarc names."
 
 
-class Listing:
+class SubdirIndex:
     """The packages of one subdir: from its shards where those work, or else from its whole repodata."""
 
     def __init__(self, subdir: Subdir, *, sharded: bool = True) -> None:
@@ -46,10 +46,10 @@ class Channels:
     def __init__(self, platform: str) -> None:
         self.platform, self.network = platform, Network()
         self._cache = writable_cache("repodata")
-        self._by_channel: dict[str, list[Listing]] = {}
+        self._by_channel: dict[str, list[SubdirIndex]] = {}
         self._loaded: set[str] = set()  # The names whose shards have been read, with those of all that they need.
 
-    def listings(self, channels: Sequence[str]) -> list[Listing]:
+    def listings(self, channels: Sequence[str]) -> list[SubdirIndex]:
         """The subdirs of those channels, in the order of the channels."""
         members = list(dict.fromkeys(member for channel in channels for member in self._members(channel)))
         if new := [member for member in members if member not in self._by_channel]:
@@ -79,7 +79,7 @@ class Channels:
             return default_channels(self.platform)
         return members
 
-    def _read(self, channel: str) -> list[Listing]:
+    def _read(self, channel: str) -> list[SubdirIndex]:
         """From the first of its mirrors that works."""
         failures = []
         for address in self.network.channel_addresses(expanded(channel)):
@@ -89,23 +89,23 @@ class Channels:
                 failures.append((address, error))
         raise _unreadable(channel, failures)
 
-    def _read_at(self, address: str) -> list[Listing]:
+    def _read_at(self, address: str) -> list[SubdirIndex]:
         """A channel may lack the platform's subdir, or noarch, but not both."""
 
-        def read(name: str) -> Listing | Unreachable:
+        def read(name: str) -> SubdirIndex | Unreachable:
             try:
-                return Listing(Subdir(self.network, address, name, self._cache))
+                return SubdirIndex(Subdir(self.network, address, name, self._cache))
             except Unreachable as error:
                 return error
 
         answers = in_parallel(read, [self.platform, "noarch"])
-        listings = [answer for answer in answers if isinstance(answer, Listing)]
+        listings = [answer for answer in answers if isinstance(answer, SubdirIndex)]
         for answer in answers:
             if isinstance(answer, Unreachable) and not (listings and self._means_missing(answer, listings[0])):
                 raise answer
         return listings
 
-    def _means_missing(self, error: Unreachable, readable: Listing) -> bool:
+    def _means_missing(self, error: Unreachable, readable: SubdirIndex) -> bool:
         """Storage such as S3 answers 403 for any file that it lacks. From another server that is a refusal."""
         if error.status != 403:
             return error.status == 404
@@ -120,9 +120,9 @@ class Channels:
         listings = [listing for listings in self._by_channel.values() for listing in listings]
         if not any(isinstance(listing.source, Shards) for listing in listings):
             return True
-        broken: dict[Listing, Unreachable] = {}
+        broken: dict[SubdirIndex, Unreachable] = {}
 
-        def load(wanted: tuple[Listing, str]) -> set[str]:
+        def load(wanted: tuple[SubdirIndex, str]) -> set[str]:
             listing, name = wanted
             source = listing.source
             if not isinstance(source, Shards):
@@ -148,11 +148,11 @@ def _needs_of(repodata: SparseRepoData, name: str) -> set[str]:
     return needed_names(spec for record in repodata.load_records(name) for spec in record.depends)
 
 
-def _read_whole(listing: Listing, error: Unreachable) -> None:
+def _read_whole(listing: SubdirIndex, error: Unreachable) -> None:
     """Some mirrors hand on the index of the shards, and not the shards."""
     if not error.stalled:
         with contextlib.suppress(Unreachable):
-            listing.source = Listing(listing.subdir, sharded=False).source
+            listing.source = SubdirIndex(listing.subdir, sharded=False).source
             return
     raise _unreadable(listing.subdir.channel.name or "", [(listing.subdir.url, error)])
 

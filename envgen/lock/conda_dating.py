@@ -12,9 +12,8 @@ from pathlib import Path
 from envgen.lock.asking import versions_on
 from envgen.lock.conda_half import are_met
 from envgen.lock.conda_solver import CondaSolver
-from envgen.lock.errors import Conflict
 from envgen.lock.graph import python_among, supplied_by
-from envgen.lock.job import SETUPTOOLS, LockJob
+from envgen.lock.job import SETUPTOOLS, Conflict, LockJob
 from envgen.lock.lockfile import Locked
 from envgen.lock.uv_solver import Uv
 from envgen.model.records import frozen

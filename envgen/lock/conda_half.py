@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 
 from rattler import Version, VersionSpec
 
-from envgen.lock.errors import Conflict
 from envgen.lock.graph import is_virtual, reached
+from envgen.lock.job import Conflict
 from envgen.lock.lockfile import Locked
 from envgen.model.specs import parse_conda
 

@@ -12,9 +12,8 @@ from rattler.exceptions import SolverError
 
 from envgen.lock.channels import Channels
 from envgen.lock.conda_half import is_met
-from envgen.lock.errors import Conflict
 from envgen.lock.graph import reached
-from envgen.lock.job import LockJob
+from envgen.lock.job import Conflict, LockJob
 from envgen.lock.lockfile import Locked
 from envgen.lock.secrets import shareable_url, without_settings_tokens
 from envgen.model.codes import LockCode

@@ -9,22 +9,26 @@ A card may need a framework from after that day. Then each package is of one of 
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 
 from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
-from envgen.lock.asking import Asker, refuse_undated, versions_on
-from envgen.lock.errors import Conflict
+from envgen.lock.asking import UvSession, refuse_undated, versions_on
 from envgen.lock.graph import reached
+from envgen.lock.job import SETUPTOOLS, Conflict, LockJob, Solution
 from envgen.lock.lagging import caught_up, lagging
 from envgen.lock.lockfile import Locked
-from envgen.lock.uv_solver import Answer, Question
+from envgen.lock.uv_solver import Question, UvAnswer, best_file
+from envgen.model.codes import LockCode
+from envgen.model.findings import EnvgenError
 from envgen.model.specs import parse_pip
 from envgen.model.versions import requirement_name
 
 
-class Dating:
-    def __init__(self, asker: Asker, day: str) -> None:
+class DatedSolve:
+    def __init__(self, asker: UvSession, day: str) -> None:
         job = asker.job
         self.job, self.asker, self.day = job, asker, day
         self.named = {requirement_name(text) for text in job.all_pip} - set(job.undated)
@@ -97,7 +101,7 @@ class Dating:
             wheels_only=[*question.wheels_only, *self.need_wheels],
         )
 
-    def _forcing(self, question: Question) -> Answer:
+    def _forcing(self, question: Question) -> UvAnswer:
         """Lets one package after another be later, until there is an answer."""
         movable: set[str] | None = None
         while True:
@@ -125,7 +129,7 @@ class Dating:
         else:
             raise conflict
 
-    def _with_wheels(self, question: Question, answer: Answer) -> Answer:
+    def _with_wheels(self, question: Question, answer: UvAnswer) -> UvAnswer:
         """A compiled package that has no wheel for this Python would need a compiler. It moves on to one that has."""
         tried = self.tried_archives
         self.asker.look_for_wheels([p for p in answer.packages if p.is_source and p.exact_spec not in tried])
@@ -146,7 +150,7 @@ class Dating:
                 self.forced, self.need_wheels = before
         return answer
 
-    def _ask(self, question: Question) -> Answer:
+    def _ask(self, question: Question) -> UvAnswer:
         try:
             answer = self.asker.ask(question)
         except Conflict as conflict:
@@ -157,3 +161,30 @@ class Dating:
 
 def _specifier(requirement: str) -> str:
     return str(parse_pip(requirement).specifier)
+
+
+# Many company mirrors and private indexes give no upload dates. A date that nobody typed gives way to them.
+
+
+def solve_despite_missing_dates(job: LockJob, python: Version, solve: Callable[[LockJob], Solution]) -> Solution:
+    """The packages that have no dates get the newest versions that fit, and the solution lists them."""
+    while True:
+        try:
+            solution = solve(job)
+        except EnvgenError as error:
+            names = set(error.finding.about) - set(job.dateless)
+            if error.finding.code != LockCode.NO_UPLOAD_DATES or job.date_is_typed or not names:
+                raise
+            if not job.dateless and _has_no_dates_at_all(job, python):
+                return replace(solve(replace(job, as_of=None)), is_dateless=True)
+            job = replace(job, dateless=sorted({*job.dateless, *names}))
+        else:
+            return replace(
+                solution, dateless=[package for package in solution.packages if package.name in job.dateless]
+            )
+
+
+def _has_no_dates_at_all(job: LockJob, python: Version) -> bool:
+    """Every mirror has setuptools. If that has no date, it is the main index that lacks them, and not a private one."""
+    setuptools = best_file(job, python, SETUPTOOLS)
+    return setuptools is not None and not setuptools.uploaded

@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from packaging.version import Version
 
-from envgen.lock.job import Group, LockJob
+from envgen.lock.job import GroupSpecs, LockJob
 from envgen.lock.lockfile import MAIN, Locked
 from envgen.model.specs import parse_conda
 from envgen.model.versions import requirement_name, version_or_none
@@ -76,7 +76,7 @@ def with_categories(job: LockJob, packages: Sequence[Locked]) -> list[Locked]:
     if not job.groups:
         return [replace(package, categories=(MAIN,)) for package in packages]
     needed = {name: _needed_by(job, group, packages) for name, group in sorted(job.groups.items())}
-    always = _needed_by(job, Group(conda=job.conda, pip=job.pip), packages)
+    always = _needed_by(job, GroupSpecs(conda=job.conda, pip=job.pip), packages)
     sorted_out = []
     for package in packages:
         key = (package.manager, package.name)
@@ -85,7 +85,7 @@ def with_categories(job: LockJob, packages: Sequence[Locked]) -> list[Locked]:
     return sorted_out
 
 
-def _needed_by(job: LockJob, group: Group, packages: Sequence[Locked]) -> set[Key]:
+def _needed_by(job: LockJob, group: GroupSpecs, packages: Sequence[Locked]) -> set[Key]:
     conda, pip = _halves(packages)
     pip_names = {requirement_name(text) for text in group.pip}
     from_pip = reached(pip, pip_names)

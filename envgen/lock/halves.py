@@ -8,10 +8,9 @@ from packaging.version import Version
 from envgen.lock.conda_dating import CondaDating
 from envgen.lock.conda_half import solve_wishing, still_serving, wishes_to_keep
 from envgen.lock.conda_solver import CondaSolver
-from envgen.lock.errors import Conflict
+from envgen.lock.downloads import with_hashes
 from envgen.lock.graph import python_among, reached, supplied_by
-from envgen.lock.hashing import with_hashes
-from envgen.lock.job import LockJob, Pins, Solution
+from envgen.lock.job import Conflict, LockJob, Pins, Solution
 from envgen.lock.lockfile import Locked
 from envgen.lock.pip_half import PipHalf, PipResolver
 from envgen.lock.tested import is_under, solve_within_tested

@@ -15,7 +15,7 @@ from packaging.version import Version
 from envgen.host.addresses import expanded
 from envgen.host.indexes import Indexes, is_public, is_same_index, public_index, search_order, server_of
 from envgen.lock.index_pages import Page, Pages, unreadable_index
-from envgen.lock.job import LockJob, Pins, Search, Solution
+from envgen.lock.job import LockJob, Pins, SearchPlaces, Solution
 from envgen.lock.lockfile import MAIN, Locked
 from envgen.lock.uv_solver import best_file
 from envgen.model.codes import LockCode
@@ -44,7 +44,7 @@ class IndexChoice:
         self._rivals = self._indexes_of_equal_rank()
         self._settled = self._settled_by_the_lock()
         chosen = [f"{index}/{name}/" for name, index in self._settled.items() if index != self._first_with(name)]
-        self.job = replace(job, search=Search(self._indexes, first_pages=chosen, more_pages=self._makers_pages()))
+        self.job = replace(job, search=SearchPlaces(self._indexes, first_pages=chosen, more_pages=self._makers_pages()))
 
     def solve(self, python: Version, solve: Callable[[LockJob], Solution]) -> Solution:
         """Raises where the user must choose an index, or where a namesake would take a locked package's place."""

@@ -1,22 +1,27 @@
 """What the locker is asked, and what it answers. It knows packages, and nothing of frameworks or folders."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import field
 
 from packaging.version import Version
 
 from envgen.host.indexes import Indexes
+from envgen.host.process import last_words
 from envgen.lock.lockfile import Locked
+from envgen.model.codes import LockCode, StackCode
+from envgen.model.findings import EnvgenError
 from envgen.model.packages import Extra, Limit
 from envgen.model.platform import Platform
 from envgen.model.records import frozen
 from envgen.model.specs import parse_pip
+from envgen.model.versions import requirement_name
 
 SETUPTOOLS = "setuptools"
 
 
 @frozen(kw_only=True)
-class Group:
+class GroupSpecs:
     """Packages that are solved with the rest, and installed only on request."""
 
     conda: Sequence[str] = ()
@@ -44,7 +49,7 @@ class Pins:
 
 
 @frozen()
-class Search:
+class SearchPlaces:
     """Where uv looks for packages. These addresses hold their credentials. A page lists the files of one package."""
 
     indexes: Indexes = field(repr=False)
@@ -68,7 +73,7 @@ class LockJob:
     own_indexes: Mapping[str, str] = field(default_factory=dict)
     # For each framework whose maker has an index, the packages that are the maker's own.
     makers: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    search: Search | None = None  # IndexChoice works it out from the three above and the user's settings.
+    search: SearchPlaces | None = None  # IndexChoice works it out from the three above and the user's settings.
     extras: Sequence[Extra]  # Those of `conda` and `pip` that the user asked for.
     limits: Mapping[str, Limit]  # They hold for whichever half supplies the package.
     # Upper limits such as "<2.6", up to which the stack was tested. They give way to what needs a newer version.
@@ -81,7 +86,7 @@ class LockJob:
     date_is_typed: bool = True  # Then an index with no upload dates is an error.
     dateless: Sequence[str] = ()  # The packages for which the index gives no dates.
     stack_day: str = ""  # The day on which the newest of the frameworks' builds came out.
-    groups: Mapping[str, Group] = field(default_factory=dict)  # By name, which becomes a category of the lock.
+    groups: Mapping[str, GroupSpecs] = field(default_factory=dict)  # By name, which becomes a category of the lock.
 
     @property
     def all_conda(self) -> list[str]:
@@ -115,3 +120,28 @@ class Solution:
     is_dateless: bool = False  # Nothing could.
     # What had to go above its `tested` limit, by pip's name.
     untested: dict[str, Locked] = field(default_factory=dict)
+
+
+# The failures that are answered by trying something else.
+
+
+class Conflict(EnvgenError):
+    """A solver found that nothing fits. `said` is its whole explanation."""
+
+    def __init__(self, manager: str, said: str) -> None:
+        super().__init__(StackCode.PACKAGE_CONFLICT, last_words(said))
+        self.manager, self.said = manager, said
+
+    def mentions(self, names: Iterable[str]) -> list[str]:
+        """Those of the packages that the explanation speaks of."""
+        words = {requirement_name(word.rstrip(".")) for word in re.findall(r"[\w.-]+", self.said)}
+        return [name for name in names if requirement_name(name) in words]
+
+
+class StackUnavailable(EnvgenError):
+    """The stack itself cannot be had, whatever the user's packages."""
+
+    def __init__(self, message: str, fix: str, *, lacking: Iterable[str], python: str) -> None:
+        self.lacking = frozenset(lacking)  # The packages that are to blame, by pip's names.
+        super().__init__(LockCode.LOCK_FAILED, message, fix, about=self.lacking)
+        self.python = python  # Another one, for which they can be had. Empty where there is none.

@@ -10,9 +10,9 @@ from datetime import date, timedelta
 
 from packaging.version import Version
 
-from envgen.lock.asking import Asker
-from envgen.lock.errors import Conflict
+from envgen.lock.asking import UvSession
 from envgen.lock.graph import reached
+from envgen.lock.job import Conflict
 from envgen.lock.lockfile import Locked
 from envgen.lock.uv_solver import Question
 from envgen.model.findings import EnvgenError
@@ -22,7 +22,7 @@ from envgen.model.versions import requirement_name
 GRACE = timedelta(days=365)  # A package lags if a later release has been out for so long.
 
 
-def caught_up(asker: Asker, question: Question, packages: list[Locked]) -> list[Locked]:
+def caught_up(asker: UvSession, question: Question, packages: list[Locked]) -> list[Locked]:
     """`packages` answer the question, and have their dependencies. The asker is told what stood in the way."""
     for name, floor in lagging(asker, question, packages).items():
         old = next((package for package in packages if package.name == name), None)
@@ -45,7 +45,7 @@ def caught_up(asker: Asker, question: Question, packages: list[Locked]) -> list[
     return packages
 
 
-def lagging(asker: Asker, question: Question, packages: Sequence[Locked]) -> dict[str, Version]:
+def lagging(asker: UvSession, question: Question, packages: Sequence[Locked]) -> dict[str, Version]:
     """Those that the user's packages bring newly into the lock, each with the version that it should at least have."""
     job = asker.job
     day = question.day or max((package.uploaded for package in packages), default="")

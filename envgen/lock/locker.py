@@ -10,10 +10,9 @@ from pathlib import Path
 
 from envgen.lock.blame import explained
 from envgen.lock.conda_solver import CondaSolver
-from envgen.lock.errors import Conflict
 from envgen.lock.graph import missing_from, with_categories
 from envgen.lock.halves import Halves
-from envgen.lock.job import LockJob, Pins, Solution
+from envgen.lock.job import Conflict, LockJob, Pins, Solution
 from envgen.lock.lockfile import Locked
 from envgen.lock.secrets import keeping_secret
 from envgen.model.codes import LockCode

@@ -88,7 +88,8 @@ def packages_of(text: str) -> list[Locked]:
 
 def versions_in(text: str) -> list[tuple[str, str]]:
     """The names and versions in a lock that is as envgen wrote it. Parsing it would double a quick command's work."""
-    return re.findall(r"^- name: (\S+)\n  version: '?([^'\s]+)", text, re.MULTILINE)
+    names, versions = (re.findall(rf"^[- ] {key}: '?([^'\s]+)", text, re.MULTILINE) for key in ("name", "version"))
+    return list(zip(names, versions, strict=False))
 
 
 def package_of(entry: dict[str, Any], notes: dict[str, str]) -> Locked:

@@ -5,8 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
-from envgen.lock.errors import Conflict
-from envgen.lock.job import LockJob
+from envgen.lock.job import Conflict, LockJob
 from envgen.model.codes import StackCode
 from envgen.model.findings import EnvgenError
 from envgen.model.packages import Extra

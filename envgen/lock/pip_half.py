@@ -1,20 +1,19 @@
 """Resolves the pip section, around the packages that conda supplies."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from packaging.version import Version
 
-from envgen.lock.asking import Asker
-from envgen.lock.dating import Dating
-from envgen.lock.errors import Conflict
-from envgen.lock.job import LockJob
-from envgen.lock.keeping import answer_that_moves_nothing
+from envgen.lock.asking import UvSession
+from envgen.lock.dating import DatedSolve
+from envgen.lock.job import Conflict, LockJob
 from envgen.lock.lagging import caught_up
 from envgen.lock.lockfile import Locked
-from envgen.lock.uv_solver import Question, Uv
+from envgen.lock.uv_solver import Question, Unreadable, Uv, UvAnswer
+from envgen.model.findings import EnvgenError
 from envgen.model.records import frozen
 from envgen.model.versions import requirement_name
 
@@ -28,7 +27,7 @@ class PipHalf:
 
 class PipResolver:
     def __init__(self, job: LockJob, python: Version, scratch: Path, constraints: Sequence[str] = ()) -> None:
-        self.job, self.asker = job, Asker(Uv(job, python, scratch))
+        self.job, self.asker = job, UvSession(Uv(job, python, scratch))
         self._constraints = constraints
         self.trusts_its_cache = False  # For what the index said of the preferred packages.
 
@@ -45,7 +44,7 @@ class PipResolver:
             wheels_only=[name for name in self.job.wheels_only if name not in supplied],
         )
         day = self.job.as_of
-        packages = Dating(self.asker, day).resolve(question) if day else self._with_wheels(question)
+        packages = DatedSolve(self.asker, day).resolve(question) if day else self._with_wheels(question)
         return PipHalf(
             packages=[self._with_tools(package) for package in packages if package.name not in supplied],
             unbuilt=[package for package in packages if package.is_source and package.name in self.asker.unbuilt],
@@ -79,3 +78,39 @@ class PipResolver:
         if self.job.as_of and package.is_source:
             return replace(package, tools_as_of=max(self.job.as_of, package.uploaded))
         return package
+
+
+# A package that a lock already has stays where it is, so uv's cache is as good as the index for it.
+
+
+def answer_that_moves_nothing(ask: Callable[[Question], UvAnswer], question: Question) -> UvAnswer | None:
+    """Only new requirements are looked up in the index. None where a package must move, or the cache lacks one."""
+    kept: dict[str, Locked] = {}
+    for package in question.preferred:
+        if package.name not in question.stand_ins:
+            kept.setdefault(package.name, package)  # After a merge a package may stand twice, and the first wins.
+    if not kept:
+        return None
+    settled = kept.keys() | question.stand_ins.keys()
+    if new := [text for text in question.requirements if requirement_name(text) not in settled]:
+        try:
+            added = ask(replace(question, requirements=new)).packages
+        except (Conflict, Unreadable):  # The whole question may have a way round it, or a better explanation.
+            return None
+        kept |= {package.name: package for package in added if package.name not in settled}
+        if not _is_among(added, kept, question):
+            return None
+    # As constraints, they keep uv from searching its cache for other versions.
+    pins = [package.exact_spec for package in kept.values() if not package.is_checkout]
+    whole = replace(question, constraints=[*question.constraints, *pins], preferred=list(kept.values()), offline=True)
+    try:
+        answer = ask(whole)
+    except EnvgenError:
+        return None
+    return answer if _is_among(answer.packages, kept, question) else None
+
+
+def _is_among(packages: list[Locked], kept: Mapping[str, Locked], question: Question) -> bool:
+    """The very same files, and not only their versions."""
+    files = {package.sha256 for package in kept.values() if package.sha256}
+    return all(package.sha256 in files for package in packages if package.name not in question.stand_ins)

@@ -19,8 +19,8 @@ from typing import IO, TypeVar
 import zstandard
 from rattler import Channel, SparseRepoData
 
+from envgen.host.files import save_chunks
 from envgen.host.network import CHUNK_BYTES, Network, Unreachable, unreachable
-from envgen.host.writing import save_chunks
 from envgen.model.credentials import without_login
 from envgen.model.records import frozen
 
@@ -37,7 +37,7 @@ class Garbled(Unreachable):
 
 
 @frozen()
-class _State:
+class _Validators:
     """Tells whether a file on a server is still the same."""
 
     sha256: str  # Of its bytes as they were served. It spares unpacking where the server gives no `conditions`.
@@ -49,7 +49,7 @@ class _Copy:
     """An unpacked file in the cache."""
 
     path: Path
-    state: _State
+    state: _Validators
 
 
 class Subdir:
@@ -90,11 +90,11 @@ class Subdir:
         for note in self.cache.glob("*.note"):
             note.unlink(missing_ok=True)
 
-    def _download(self, file: str, target: IO[bytes], known: _State | None) -> _State:
+    def _download(self, file: str, target: IO[bytes], known: _Validators | None) -> _Validators:
         """Writes the file as it is served. Writes nothing if the server says that the `known` one is current."""
         url = f"{self.url}/{file}"
         if url.startswith("file:"):
-            return _State(save_chunks(self.network.chunks(url, "conda"), target), {})
+            return _Validators(save_chunks(self.network.chunks(url, "conda"), target), {})
         headers = {} if file.endswith(".zst") else {"Accept-Encoding": "gzip"}
         with self.network.get(url, "conda", headers | (known.conditions if known else {})) as reply:
             if known and reply.status_code == 304:
@@ -104,7 +104,7 @@ class Subdir:
                 conditions["If-None-Match"] = reply.headers["ETag"]
             elif "Last-Modified" in reply.headers:
                 conditions["If-Modified-Since"] = reply.headers["Last-Modified"]
-            return _State(save_chunks(_received(reply.iter_content(CHUNK_BYTES)), target), conditions)
+            return _Validators(save_chunks(_received(reply.iter_content(CHUNK_BYTES)), target), conditions)
 
     def _stored(self, file: str, download: IO[bytes], read: Callable[[Path], T]) -> tuple[T, Path]:
         # Each copy gets a new name: Windows cannot replace a file that another run of envgen is reading.
@@ -116,7 +116,7 @@ class Subdir:
             path.unlink(missing_ok=True)
             raise
 
-    def _note(self, file: str, path: Path, state: _State) -> None:
+    def _note(self, file: str, path: Path, state: _Validators) -> None:
         noted = {"file": path.name, "size": path.stat().st_size, **asdict(state)}
         (self.cache / f"{file}.note").write_text(json.dumps(noted), encoding="utf-8")
 
@@ -126,7 +126,7 @@ class Subdir:
             noted = json.loads(note.read_bytes())
             path = self.cache / noted["file"]
             if path.stat().st_size == noted["size"]:
-                return _Copy(path, _State(noted["sha256"], dict(noted["conditions"])))
+                return _Copy(path, _Validators(noted["sha256"], dict(noted["conditions"])))
         return None
 
     def _remove_leftovers(self, outdated: _Copy | None) -> None:

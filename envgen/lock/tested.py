@@ -11,9 +11,8 @@ from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
-from envgen.lock.errors import Conflict
 from envgen.lock.graph import python_among, reached, supplied_by
-from envgen.lock.job import LockJob, Pins, Solution
+from envgen.lock.job import Conflict, LockJob, Pins, Solution
 from envgen.lock.lockfile import Locked
 from envgen.lock.uv_solver import Question, Refused, Unreadable, Uv
 from envgen.model.specs import parse_pip

@@ -20,9 +20,8 @@ from envgen.host.addresses import expanded
 from envgen.host.indexes import public_index, search_order
 from envgen.host.process import attempt, last_words
 from envgen.host.uv import UvAccess, uv_access
-from envgen.lock.errors import Conflict
 from envgen.lock.index_pages import unreadable_index
-from envgen.lock.job import LockJob, Search
+from envgen.lock.job import Conflict, LockJob, SearchPlaces
 from envgen.lock.lockfile import Locked
 from envgen.lock.secrets import shareable_url, without_settings_tokens
 from envgen.lock.wheel_tags import tag_ranks, uv_platform
@@ -54,7 +53,7 @@ class Question:
 
 
 @frozen()
-class Answer:
+class UvAnswer:
     packages: list[Locked]
     remarks: str  # uv's warnings.
 
@@ -83,13 +82,13 @@ class Uv:
         self.job, self.python, self.scratch = job, python, scratch
         self._ranks = tag_ranks(job.platform, job.glibc, python)
 
-    def ask(self, question: Question) -> Answer:
+    def ask(self, question: Question) -> UvAnswer:
         """Raises Conflict where nothing fits."""
         text, remarks = self._compile(question, "pylock.toml", "--generate-hashes")
         entries = tomli.loads(text).get("packages", [])
-        return Answer([self._locked(entry) for entry in entries if entry["name"] != _BUNDLE], remarks)
+        return UvAnswer([self._locked(entry) for entry in entries if entry["name"] != _BUNDLE], remarks)
 
-    def with_dependencies(self, question: Question, answer: Answer) -> list[Locked]:
+    def with_dependencies(self, question: Question, answer: UvAnswer) -> list[Locked]:
         """uv says who needs whom only in its other format, so it is asked again. Its cache has all that this takes."""
         question = replace(question, preferred=answer.packages)
         try:
@@ -123,7 +122,7 @@ class Uv:
             return result.read_text(encoding="utf-8"), finished.stderr
 
     def _access(self) -> AbstractContextManager[UvAccess]:
-        search = self.job.search or Search(search_order([expanded(index) for index in self.job.indexes]))
+        search = self.job.search or SearchPlaces(search_order([expanded(index) for index in self.job.indexes]))
         indexes = search.indexes
         if self.job.as_of:  # Its many rounds need uv to keep source archives, which takes a named last index.
             indexes = replace(indexes, last=indexes.last or public_index())
@@ -184,7 +183,7 @@ class Uv:
             name=name,
             version=version,
             url=self._url(file),
-            sha256=hashes.get("sha256", ""),  # See hashing.py.
+            sha256=hashes.get("sha256", ""),  # See downloads.py.
             md5="" if "sha256" in hashes else hashes.get("md5", ""),
             uploaded=str(file.get("upload-time", ""))[:10],
         )

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import field
 from pathlib import Path
 
+from envgen.host.files import PARTIAL, staged_files
 from envgen.host.signals import uninterrupted
-from envgen.host.writing import PARTIAL, staged_files
 from envgen.lock import lockfile
 from envgen.make.drafts import Draft
 from envgen.make.plan import Plan, read_back
@@ -15,9 +15,8 @@ from envgen.model import wheel
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import Finding
 from envgen.model.records import frozen
-from envgen.project.folder import ENVIRONMENT, LOCK, Folder
+from envgen.project.folder import ENVIRONMENT, LOCK, Folder, sides_of
 from envgen.project.header import Header
-from envgen.project.merge import sides_of
 
 
 @frozen()

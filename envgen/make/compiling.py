@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from envgen.facts.extensions import extension_facts
 from envgen.host.cache import cache_folder
-from envgen.host.writing import replace_files
+from envgen.host.files import replace_files
 from envgen.lock.lockfile import Locked
 from envgen.make.plan import Plan
 from envgen.model.codes import InstallCode, ProjectCode
@@ -45,7 +45,7 @@ def _has_kernels(package: Locked) -> bool:
     note = cache_folder() / "kernels" / package.sha256
     with contextlib.suppress(OSError, ValueError):
         return bool(json.loads(note.read_bytes()))
-    from envgen.lock.source_archives import setup_and_names
+    from envgen.lock.downloads import setup_and_names
     from envgen.sources.extensions import compiles_kernels, switch_in
 
     contents = setup_and_names(package) if package.is_source else None

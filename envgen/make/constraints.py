@@ -7,7 +7,7 @@ from envgen.facts.constraints import Constraint
 from envgen.frameworks import evaluate
 from envgen.lock.lockfile import Locked
 from envgen.make.import_checks import NotImportable
-from envgen.make.indirect import pip_name
+from envgen.make.learning import pip_name
 from envgen.make.plan import Plan
 from envgen.model.findings import EnvgenError, Finding, errors_in
 from envgen.model.packages import Extra

@@ -11,7 +11,7 @@ from envgen.make import pins
 from envgen.make.compiling import require_usable_kernels, toolchain_findings
 from envgen.make.consent import allow_new_downloads, require_for_plan
 from envgen.make.framework_fit import with_fitting_frameworks
-from envgen.make.indirect import pip_name
+from envgen.make.learning import pip_name
 from envgen.make.patches import with_later_patches
 from envgen.make.pins import Member
 from envgen.make.plan import Plan, plan_folder, read_back
@@ -51,7 +51,7 @@ def from_older_envgen(output: Output, plan: Plan, *, with_lock: bool) -> Draft |
         return None
     if not folder.drift(plan.header, plan.environment, with_lock=False) or not folder.is_whole(with_lock=with_lock):
         return None
-    if known_failures(plan.order.resolver.matrix, folder, plan.environment):
+    if known_failures(plan.order.resolver.matrix, folder, planned=plan.environment):
         return None
     message = f"{folder.path} comes from another version of envgen, and is kept. --update renews it."
     return Draft(plan, folder, findings=[Finding(ProjectCode.OLDER_ENVGEN, "note", message)], is_kept=True)
@@ -95,7 +95,7 @@ class Maker:
             return older
         folder = self._replaceable_folder(plan)
         require_usable_kernels(plan)
-        repairs = [_as_repaired(failure) for failure in known_failures(self.matrix, home, plan.environment)]
+        repairs = [_as_repaired(failure) for failure in known_failures(self.matrix, home, planned=plan.environment)]
         if not self.with_lock or not (folder.lock_drift(plan.header) or self.update or has_freed or repairs):
             said = remarks(plan.order.resolver, plan.choice, mention_newer=False)
             return Draft(plan, folder, findings=[*repairs, *said, *toolchain_findings(plan, is_locked=False)])

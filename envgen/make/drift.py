@@ -20,7 +20,7 @@ def check_folder(output: Output, plan: Plan, remake: str, *, with_lock: bool) ->
     folder = output.folder(plan.name)
     drift = folder.drift(plan.header, plan.environment, with_lock=with_lock)
     findings = known_failures(
-        plan.order.resolver.matrix, output.home_of(plan.name, plan.header), plan.environment, remake
+        plan.order.resolver.matrix, output.home_of(plan.name, plan.header), remake, planned=plan.environment
     )
     findings += [drift_finding(folder, item, remake) for item in drift]
     diff: list[str] = []

@@ -11,7 +11,7 @@ from packaging.version import Version
 from envgen.host.indexes import server_of
 from envgen.lock.lockfile import Locked
 from envgen.make import framework_fit
-from envgen.make.indirect import pip_name
+from envgen.make.learning import pip_name
 from envgen.make.plan import Plan
 from envgen.model.codes import ProjectCode, StackCode
 from envgen.model.findings import EnvgenError, Finding
@@ -19,7 +19,7 @@ from envgen.model.packages import Extra
 from envgen.model.specs import parse_pip
 from envgen.model.text import first_of
 from envgen.model.versions import requirement_name, version_or_none
-from envgen.releases.bounds import Bound, Use, bounds_of_names, bounds_of_neighbours, first_release_that_fits
+from envgen.releases.bounds import Bound, NameUse, bounds_of_names, bounds_of_neighbours, first_release_that_fits
 from envgen.releases.lookup import Lookup
 from envgen.resolve.toolchain import FROM_SOURCE, PREBUILT
 from envgen.resolve.wishes import extras_of, pip_name_of
@@ -161,7 +161,7 @@ def _command_with(plan: Plan, requirement: str) -> str:
     return request.command(*plan.order.flags) if resolver.on(request).best else ""
 
 
-def _uses(plan: Plan) -> list[Use]:
+def _uses(plan: Plan) -> list[NameUse]:
     return plan.order.inference.uses() if plan.order.inference else []
 
 

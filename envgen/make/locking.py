@@ -9,21 +9,18 @@ from envgen.facts.matrix import Matrix
 from envgen.frameworks import FRAMEWORKS
 from envgen.host.addresses import expanded
 from envgen.host.uv import uv_access
-from envgen.lock.dateless import solve_despite_missing_dates
-from envgen.lock.errors import Unserved
+from envgen.lock.dating import solve_despite_missing_dates
 from envgen.lock.index_choice import IndexChoice
-from envgen.lock.job import Alias, Group, LockJob, Pins, Solution
+from envgen.lock.job import Alias, GroupSpecs, LockJob, Pins, Solution, StackUnavailable
 from envgen.lock.locker import solve
 from envgen.lock.lockfile import Locked
 from envgen.lock.secrets import keeping_secret, without_settings_tokens
 from envgen.make.compiling import kernels_in
-from envgen.make.indirect import indirect_requirements
+from envgen.make.learning import indirect_requirements, raised_limits, shortage_behind
 from envgen.make.pins import lock_records
 from envgen.make.plan import Plan
-from envgen.make.shortages import shortage_behind
-from envgen.make.tested import raised_limits
 from envgen.model import seal, wheel
-from envgen.model.build import Build, Source
+from envgen.model.build import Build, BuildSource
 from envgen.model.codes import LockCode, RequestCode, StackCode
 from envgen.model.findings import EnvgenError, Finding
 from envgen.model.packages import Extra
@@ -52,7 +49,7 @@ def lock_plan(matrix: Matrix, plan: Plan, pins: Pins, progress: Callable[[str], 
     job = job_for(matrix, plan)
     try:
         solution, pip_files = _solved(job, plan.choice.python, pins, progress)
-    except Unserved as unserved:
+    except StackUnavailable as unserved:
         if shortage := shortage_behind(unserved, plan):
             return Lock(learned=[shortage])
         raise
@@ -124,7 +121,7 @@ def job_for(matrix: Matrix, plan: Plan) -> LockJob:
         undated=contents.chosen,
         stack_day=max(build.date for build in choice.builds),
         groups={
-            name: Group(conda=[line.text for line in lines.conda], pip=[line.text for line in lines.pip])
+            name: GroupSpecs(conda=[line.text for line in lines.conda], pip=[line.text for line in lines.pip])
             for name, lines in contents.groups.items()
         },
     )
@@ -133,7 +130,7 @@ def job_for(matrix: Matrix, plan: Plan) -> LockJob:
 def _is_part_of_a_conda_build(matrix: Matrix, plan: Plan, extra: Extra) -> bool:
     """Its spec is then envgen's own, so a channel that lacks it is to blame, and not the user."""
     name = pip_name_of(matrix, extra)
-    builds = (build for build in plan.choice.builds if build.source == Source.CONDA)
+    builds = (build for build in plan.choice.builds if build.source == BuildSource.CONDA)
     return any(build.framework == matrix.framework_of(name) or name in build.bundled for build in builds)
 
 
@@ -226,7 +223,7 @@ def _unlocked_route(plan: Plan, solution: Solution) -> Iterator[Finding]:
         yield Finding(LockCode.INSTALLED_TWICE, "warning", f"{start} let pip replace conda's {listed(twice)}.", fix)
     for build in plan.choice.builds:
         used = [name for name in solution.aliases_used if matrix.framework_of(name) == build.framework]
-        if not used or build.source == Source.CONDA:
+        if not used or build.source == BuildSource.CONDA:
             continue
         message = f"{start} add a second {build.title}, because an extra package requires {listed(used)}."
         fix = "envgen install"

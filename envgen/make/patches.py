@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from packaging.version import Version
 
 from envgen.make.plan import Plan, plan_folder
-from envgen.model.build import Build, Source
+from envgen.model.build import Build, BuildSource
 from envgen.model.codes import RequestCode
 from envgen.model.findings import EnvgenError, Finding
 from envgen.model.packages import Extra
@@ -38,9 +38,9 @@ def with_later_patches(plan: Plan, locked: Mapping[str, str]) -> tuple[Plan, lis
         if not exact and kept and minor(kept) == minor(build.version):
             exact = kept
         is_open = patches.last_known(matrix, framework, exact or Version(f"{short(build.version)}.999"))
-        if not is_open or build.source == Source.CONDA or (request.as_of and not exact):
+        if not is_open or build.source == BuildSource.CONDA or (request.as_of and not exact):
             continue
-        search = _Search(plan, build)
+        search = _PatchSearch(plan, build)
         found = search.records(exact)
         if not found and pin and pin == exact:
             cause = search.problem or f"The index has no {build.title} {pin}."
@@ -59,7 +59,7 @@ def with_later_patches(plan: Plan, locked: Mapping[str, str]) -> tuple[Plan, lis
     return plan_folder(plan.order.with_learned([*others, *records])), findings
 
 
-class _Search:
+class _PatchSearch:
     def __init__(self, plan: Plan, build: Build) -> None:
         from envgen.releases.lookup import Lookup
 

@@ -8,7 +8,7 @@ from packaging.version import Version
 
 from envgen.facts.matrix import Matrix
 from envgen.lock.lockfile import Locked
-from envgen.make.indirect import pip_name
+from envgen.make.learning import pip_name
 from envgen.make.plan import Plan
 from envgen.model import seal, wheel
 from envgen.model.codes import LockCode
@@ -16,9 +16,8 @@ from envgen.model.findings import Finding
 from envgen.model.records import frozen
 from envgen.model.text import first_of, listed
 from envgen.model.versions import requirement_name, version_or_none
-from envgen.project.folder import Folder
+from envgen.project.folder import Folder, sides_of
 from envgen.project.header import Header
-from envgen.project.merge import sides_of
 from envgen.resolve.wishes import extras_of, pip_name_of
 
 SHOWN_DIFFERENCES = 10

@@ -14,8 +14,7 @@ from packaging.version import Version
 from envgen.facts.cards import NO_CARD
 from envgen.facts.schema import Architecture
 from envgen.frameworks import passes
-from envgen.make.build_files import build_files
-from envgen.make.runtime_wheel import runtime_wheel
+from envgen.make.runtime_wheel import build_files, runtime_wheel
 from envgen.model import seal
 from envgen.model.findings import EnvgenError
 from envgen.model.packages import Extra, Lines
@@ -32,7 +31,7 @@ from envgen.project.team_templates import Templates
 from envgen.project.templating import render
 from envgen.resolve.contents import Contents, contents_of
 from envgen.resolve.hints import alternatives, resolve
-from envgen.resolve.promise import driver_range, minimum_driver
+from envgen.resolve.remarks import driver_range, minimum_driver
 from envgen.resolve.request import Request
 from envgen.resolve.resolver import Resolver
 from envgen.resolve.values import checked

@@ -8,12 +8,12 @@ from packaging.version import Version
 
 from envgen.facts.extensions import KernelPackage, extension_facts
 from envgen.host.indexes import search_order
-from envgen.lock.job import Search
+from envgen.lock.job import SearchPlaces
 from envgen.lock.lockfile import Locked
 from envgen.lock.uv_solver import best_file
 from envgen.make.locking import job_for
 from envgen.make.plan import Order, Plan, plan_folder
-from envgen.model.build import Build, Source
+from envgen.model.build import Build, BuildSource
 from envgen.model.codes import RequestCode
 from envgen.model.findings import EnvgenError
 from envgen.model.packages import Extra
@@ -40,7 +40,7 @@ def plans_with_prebuilt(plan: Plan, locked: Sequence[Locked]) -> Iterator[Plan]:
     if not (torch and packages) or plan.request.indexes:
         return
     places = _places()
-    if MAKERS in places and torch.source != Source.CONDA:
+    if MAKERS in places and torch.source != BuildSource.CONDA:
         versions = {package.name: package.version for package in locked}
         wheels = [_makers_wheel(plan, torch, name, versions[name]) for name in packages if name in versions]
         if found := [wheel for wheel in wheels if wheel]:
@@ -92,7 +92,7 @@ def _makers_wheel(plan: Plan, torch: Build, name: str, version: str) -> Extra | 
     }
     if not (package.wheel or package.page):
         return None
-    job = replace(job_for(plan.order.resolver.matrix, plan), search=Search(search_order()))
+    job = replace(job_for(plan.order.resolver.matrix, plan), search=SearchPlaces(search_order()))
     requirement = f"{name} @ {package.wheel.format(**values)}" if package.wheel else f"{name}=={version}"
     try:
         file = best_file(job, python, requirement, package.page.format(**values))
@@ -114,7 +114,7 @@ def _plans_with_condas(plan: Plan, torch: Build, packages: dict[str, KernelPacka
     """conda-forge builds them for its own PyTorch. First comes the same release, and then the nearest."""
     resolver = plan.order.resolver
     builds = {name: _gpu_builds(plan, name, package.conda) for name, package in packages.items() if package.conda}
-    others = [one for one in resolver.matrix.builds(torch.framework) if one.source == Source.CONDA and one.gpu]
+    others = [one for one in resolver.matrix.builds(torch.framework) if one.source == BuildSource.CONDA and one.gpu]
     others = [one for one in others if not one.unproven and one.version.major == torch.version.major]
     for other in sorted(others, key=lambda one: abs(one.version.minor - torch.version.minor)):
         fitting = {

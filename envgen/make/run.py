@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
+from envgen.host.files import only_run_on
 from envgen.host.trust import Consent
-from envgen.host.writing import only_run_on
 from envgen.make.changes import Outcome, outcome_of, remove_folder, write
 from envgen.make.consent import remember_given, require_for_variables
 from envgen.make.drafts import Maker
 from envgen.make.drift import check_folder
-from envgen.make.indirect import with_recorded_requirements
+from envgen.make.learning import with_recorded_requirements
 from envgen.make.plan import Order, Plan, plan_folder, with_recorded_request
 from envgen.make.team import order_for_folder
 from envgen.model.codes import ProjectCode
@@ -61,7 +61,7 @@ class Made:
     removed: list[Path] = field(default_factory=list)  # Folders that the manifest no longer asks for.
 
 
-class Run:
+class MakeRun:
     """`tell` gets findings and `progress` gets steps, both as they come."""
 
     def __init__(

@@ -5,15 +5,18 @@ import json
 from packaging.version import Version
 
 from envgen import resources
+from envgen.facts.extensions import extension_facts
 from envgen.facts.matrix import Matrix
 from envgen.frameworks import FRAMEWORKS
 from envgen.model.build import Supplier
+from envgen.model.packages import BUILDER
 from envgen.model.platform import Platform
 from envgen.model.seal import digest
 from envgen.model.stack import Choice
 from envgen.model.wheel import DISTRIBUTION, Wheel, build_wheel
 from envgen.resolve.cuda_packages import uses_xla
 from envgen.resolve.request import Request
+from envgen.resolve.toolchain import Toolchain
 
 RUNTIME_VERSION = 1
 LARGEST_KERNEL_CACHE = 4 * 2**30
@@ -86,3 +89,42 @@ def _cudnn_parts(matrix: Matrix, platform: Platform, cudnn: Version) -> list[str
     return [
         platform.cudnn_part.format(part=part, major=cudnn.major) for part in matrix.cudnn_parts.get(cudnn.major, ())
     ]
+
+
+# A folder that compiles CUDA code also gets the builder, and its settings.
+
+
+def build_files(choice: Choice, toolchain: Toolchain | None) -> dict[str, str]:
+    """The text of each, by its name in the wheel."""
+    if not toolchain:
+        return {}
+    modules = sorted((resources.PACKAGE / "runtime").glob("build*.py"))
+    files = {f"_envgen_runtime_{module.name}": module.read_text(encoding="utf-8") for module in modules}
+    files[f"{BUILDER}.json"] = json.dumps(_builder_settings(choice, toolchain), indent=1) + "\n"
+    files["envgen_runtime_build.pth"] = f"import {BUILDER}_hook\n"
+    return files
+
+
+def _builder_settings(choice: Choice, toolchain: Toolchain) -> dict[str, object]:
+    facts = extension_facts()
+    torch = choice.build_of(facts.framework)
+    bridges = []
+    for bridge in facts.bridges if torch else ():
+        if (
+            torch
+            and torch.version >= (bridge.torch or torch.version)
+            and toolchain.cuda >= (bridge.cuda or toolchain.cuda)
+        ):
+            bridges.append({key: value for key, value in vars(bridge).items() if key not in ("torch", "cuda")})
+    numbers = ";".join(f"{architecture.major}{architecture.minor}" for architecture in toolchain.architectures)
+    variables = {"NVCC_THREADS": "1"}  # The number of jobs already suits the memory.
+    for name in filter(facts.packages.__contains__, toolchain.packages):
+        variables |= {key: value.format(architectures=numbers) for key, value in facts.packages[name].variables.items()}
+    return {
+        "cuda": str(toolchain.cuda),
+        "locked": toolchain.is_locked,
+        "msvc": facts.compilers_for(toolchain.cuda).msvc,
+        "architectures": list(map(str, toolchain.architectures)),
+        "variables": variables,
+        "bridges": bridges,
+    }

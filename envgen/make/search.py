@@ -17,7 +17,7 @@ from functools import partial
 from envgen.lock.lockfile import Locked
 from envgen.make import constraints, import_checks, prebuilt
 from envgen.make.import_checks import ImportChecks, NotImportable
-from envgen.make.indirect import pip_name
+from envgen.make.learning import pip_name
 from envgen.make.locking import Lock
 from envgen.make.plan import Plan, plan_folder
 from envgen.model.codes import LockCode

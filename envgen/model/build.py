@@ -11,7 +11,7 @@ from envgen.model.records import frozen, table
 from envgen.model.versions import requirement_name, runs_on, specifier_of, without_patch
 
 
-class Source(StrEnum):
+class BuildSource(StrEnum):
     """Where a build comes from."""
 
     PYPI = "pypi"
@@ -59,7 +59,7 @@ class Build:
     title: str
     version: Version
     label: str  # Tells it from the other builds of its release.
-    source: Source
+    source: BuildSource
     distributions: tuple[str, ...]  # The names that it is published under, the usual one first.
     pythons: Mapping[str, tuple[Version, ...]]  # By platform.
     gpu: GpuCode | None

@@ -5,7 +5,7 @@ from dataclasses import field
 
 from packaging.version import Version
 
-from envgen.model.build import Build, GpuCode, Source, Supplier
+from envgen.model.build import Build, BuildSource, GpuCode, Supplier
 from envgen.model.platform import Platform
 from envgen.model.records import frozen
 from envgen.model.text import listed
@@ -80,6 +80,8 @@ class Choice(Stack):
     python: Version
 
     def __str__(self) -> str:
-        names = [f"{build} (conda-forge's build)" if build.source == Source.CONDA else build for build in self.builds]
+        names = [
+            f"{build} (conda-forge's build)" if build.source == BuildSource.CONDA else build for build in self.builds
+        ]
         cuda = f"CUDA {self.cuda}, cuDNN {self.cudnn}" if self.cuda else "no CUDA"
         return f"{listed(names)}, Python {self.python}, {cuda}"

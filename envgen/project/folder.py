@@ -8,17 +8,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from envgen.host.reading import read_text
+from envgen.host.files import read_text
 from envgen.lock.lockfile import Locked, load_yaml, packages_of
 from envgen.model import seal
 from envgen.model.records import frozen
 from envgen.project.header import FORMAT, Header, Origin, header_of
-from envgen.project.merge import is_conflicted, sides_of
 from envgen.project.naming import environment_name
 
 ENVIRONMENT = "environment.yml"
 LOCK = "conda-lock.yml"
 _CONFLICTED = "holds the conflicts of a merge"
+# The middle part, what both sides started from, is there only under git's diff3 styles.
+_CONFLICT = re.compile(
+    r"^<{7}.*\n(?P<ours>(?:.*\n)*?)(?:\|{7}.*\n(?:.*\n)*?)?={7}\n(?P<theirs>(?:.*\n)*?)>{7}.*\n?", re.MULTILINE
+)
 
 
 @frozen()
@@ -205,3 +208,17 @@ class Output:
     @cached_property
     def _by_origin(self) -> dict[Origin, Folder]:
         return {folder.header.origin: folder for folder in self.folders if folder.header and not folder.is_copy}
+
+
+# A file in which git has left the conflicts of a merge.
+
+
+def is_conflicted(text: str) -> bool:
+    return "<<<<<<<" in text and bool(_CONFLICT.search(text))
+
+
+def sides_of(text: str) -> list[str]:
+    """Ours and theirs, each with what merged cleanly. A text without conflicts is its own only side."""
+    if not is_conflicted(text):
+        return [text]
+    return [_CONFLICT.sub(r"\g<ours>", text), _CONFLICT.sub(r"\g<theirs>", text)]

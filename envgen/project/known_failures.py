@@ -20,7 +20,7 @@ from envgen.project.header import Header
 from envgen.rules.constraints import caps_of, code_of
 
 
-def known_failures(matrix: Matrix, folder: Folder, planned: str, remake: str = "") -> list[Finding]:
+def known_failures(matrix: Matrix, folder: Folder, remake: str = "", *, planned: str = "") -> list[Finding]:
     """An error for each cap that a folder's lock breaks, or else that its environment.yml leaves open.
 
     `planned` is the environment.yml that this envgen would write, which leaves nothing open. `remake` is the command

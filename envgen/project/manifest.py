@@ -11,7 +11,7 @@ from envgen.facts.cards import NO_CARD, capabilities_of
 from envgen.facts.matrix import Matrix, load_matrix
 from envgen.facts.overrides import matrix_with
 from envgen.frameworks import FRAMEWORKS
-from envgen.host.reading import NOT_UTF_8, UNREADABLE, read_pasted, refuse_conflict_markers
+from envgen.host.files import NOT_UTF_8, UNREADABLE, read_pasted, refuse_conflict_markers
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError
 from envgen.model.records import table

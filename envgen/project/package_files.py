@@ -6,7 +6,7 @@ from pathlib import Path
 import tomli
 
 from envgen.facts.matrix import Matrix
-from envgen.host.reading import read_pasted
+from envgen.host.files import read_pasted
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError, Evidence
 from envgen.model.text import command_line, did_you_mean

@@ -5,7 +5,7 @@ import re
 from dataclasses import field
 from pathlib import Path
 
-from envgen.host.reading import NOT_UTF_8, UNREADABLE, read_text, refuse_conflict_markers
+from envgen.host.files import NOT_UTF_8, UNREADABLE, read_text, refuse_conflict_markers
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import EnvgenError, Finding
 from envgen.model.records import frozen

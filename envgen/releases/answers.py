@@ -12,7 +12,7 @@ from envgen.releases.index import Index
 from envgen.releases.release import Answer, Found, Release
 
 if TYPE_CHECKING:
-    from envgen.releases.contents import Contents
+    from envgen.releases.contents import ReleaseReader
 
 
 class Answers:
@@ -22,7 +22,7 @@ class Answers:
         self._index, self._release = index, release
         self._folder = index.folder / "files" / release.package / digest(release.url + release.sha256)[:24]
         self._lock = threading.Lock()
-        self._contents: Contents | None = None
+        self._contents: ReleaseReader | None = None
 
     def top_modules(self) -> list[str]:
         return list(self._answer("top modules", lambda contents: contents.top_modules()))
@@ -39,7 +39,7 @@ class Answers:
         names = sorted(used)
         return dict(self._answer(f"needs {digest(names)}", lambda contents: contents.needs(names)))
 
-    def _answer(self, question: str, work_out: "Callable[[Contents], Any]") -> Any:
+    def _answer(self, question: str, work_out: "Callable[[ReleaseReader], Any]") -> Any:
         with self._lock:
             if question not in self._known:
                 self._known[question] = work_out(self._opened())
@@ -47,12 +47,12 @@ class Answers:
                     file.write(b"\n" + json.dumps([question, self._known[question]]).encode())
             return self._known[question]
 
-    def _opened(self) -> "Contents":
+    def _opened(self) -> "ReleaseReader":
         # These are slow to import, and a warm cache has no use for them.
         from envgen.releases.archive import Archive
-        from envgen.releases.contents import Contents
+        from envgen.releases.contents import ReleaseReader
 
-        self._contents = self._contents or Contents(
+        self._contents = self._contents or ReleaseReader(
             self._release.package, Archive(self._index, self._release, self._folder)
         )
         return self._contents

@@ -24,7 +24,7 @@ _RELEASES_TRIED = 8
 
 
 @frozen()
-class Use:
+class NameUse:
     """A name that a project's code uses."""
 
     name: str  # Dotted. With a colon after the module, if it comes from an import statement.
@@ -51,11 +51,11 @@ class Bound:
         return f"{user} {self.name} ({self.origin}), which {self.package} {self.version} does not have."
 
 
-def bounds_of_names(lookup: Lookup, versions: Mapping[str, Version], uses: Iterable[Use]) -> list[Bound]:
+def bounds_of_names(lookup: Lookup, versions: Mapping[str, Version], uses: Iterable[NameUse]) -> list[Bound]:
     """One bound for each used name that the chosen version certainly lacks, and that another version has."""
     versions = _normalised(versions)
 
-    def bounds_of(item: tuple[str, list[Use]]) -> list[Bound]:
+    def bounds_of(item: tuple[str, list[NameUse]]) -> list[Bound]:
         package, its_uses = item
         release = lookup.release(package, versions[package])
         return _broken(lookup, release, {use.name: use.origin for use in reversed(its_uses)}) if release else []
@@ -65,7 +65,7 @@ def bounds_of_names(lookup: Lookup, versions: Mapping[str, Version], uses: Itera
 
 
 def bounds_of_neighbours(
-    lookup: Lookup, versions: Mapping[str, Version], uses: Iterable[Use] = (), skip: Collection[str] = ()
+    lookup: Lookup, versions: Mapping[str, Version], uses: Iterable[NameUse] = (), skip: Collection[str] = ()
 ) -> list[Bound]:
     """The bounds that the chosen releases need of each other in order to be imported, and that are broken.
 
@@ -95,7 +95,7 @@ def bounds_of_neighbours(
 
 
 def first_release_that_fits(
-    lookup: Lookup, bound: Bound, versions: Mapping[str, Version], uses: Iterable[Use] = ()
+    lookup: Lookup, bound: Bound, versions: Mapping[str, Version], uses: Iterable[NameUse] = ()
 ) -> Release | None:
     """The oldest later release of the package that needs a bound, which can be imported beside the chosen neighbour.
 
@@ -188,8 +188,8 @@ def _modules_of(lookup: Lookup, neighbour: Release, release: Release) -> set[str
     return set(map(_top, modules))
 
 
-def _by_package(uses: Iterable[Use]) -> dict[str, list[Use]]:
-    grouped: dict[str, list[Use]] = {}
+def _by_package(uses: Iterable[NameUse]) -> dict[str, list[NameUse]]:
+    grouped: dict[str, list[NameUse]] = {}
     for use in uses:
         grouped.setdefault(requirement_name(use.package or _top(use.name)), []).append(use)
     return grouped

@@ -16,7 +16,7 @@ _PLAIN_BASES = {"object", "ABC", "abc.ABC", "Generic", "typing.Generic"}
 _NOT_THE_PRODUCT = re.compile(r"tests?|testing|docs?|examples?|scripts|tools|benchmarks?|setup|conftest|build|_.*")
 
 
-class Contents:
+class ReleaseReader:
     """Raises NotFetched and TooLarge."""
 
     def __init__(self, package: str, archive: Archive) -> None:

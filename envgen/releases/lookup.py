@@ -149,7 +149,7 @@ class Lookup:
         Between two releases that agree, the others are taken to agree too. So a short gap may be missed, except at
         the version `near`. With `only_certain`, releases of which it cannot be told are left out.
         """
-        search = _Search(self, package, name, self.release(package, near) if near else None, only_certain)
+        search = _NameSearch(self, package, name, self.release(package, near) if near else None, only_certain)
         search.read_sample(FIRST_SAMPLE)
         if not search.having():
             search.read_sample(FULL_SAMPLE)
@@ -165,7 +165,7 @@ class Lookup:
         """
         if self.has(release, name) != Answer.NO:
             return None
-        search = _Search(self, release.package, name, release, only_certain=False)
+        search = _NameSearch(self, release.package, name, release, only_certain=False)
         start = search.releases.index(release)
         search.read(len(search.releases) - 1)
         step = 1
@@ -208,7 +208,7 @@ class Lookup:
             self.unchecked.setdefault(requirement_name(package), str(error))
 
 
-class _Search:
+class _NameSearch:
     """A binary search for a name over the releases of a package, which it knows by their positions."""
 
     def __init__(self, lookup: Lookup, package: str, name: str, start: Release | None, only_certain: bool) -> None:

@@ -29,9 +29,9 @@ def needs_of(source: bytes, package: str) -> dict[str, int]:
             tree = parse(_shortened(text))
         except SyntaxError:
             tree = parse(source)
-        return _Reader(package, annotations_run=not re.search(r"from __future__ import[^\n]*annotations", text)).read(
-            tree
-        )
+        return _NeedsReader(
+            package, annotations_run=not re.search(r"from __future__ import[^\n]*annotations", text)
+        ).read(tree)
     except NOT_PARSED:
         return {}
 
@@ -48,7 +48,7 @@ def _shortened(text: str) -> str:
     return _FUNCTION.sub(without_body, _TEXT_OR_COMMENT.sub(without_text, text)).replace(_LINE_END_IN_TEXT, "\n")
 
 
-class _Reader:
+class _NeedsReader:
     def __init__(self, package: str, *, annotations_run: bool) -> None:
         self.package, self.annotations_run = package, annotations_run
         self.needs: dict[str, int] = {}

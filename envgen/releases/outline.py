@@ -58,7 +58,7 @@ def outline_of(source: bytes, module: str, is_package: bool, is_stub: bool = Fal
     try:
         tree = parse(source)
         package = module if is_package else module.rpartition(".")[0]
-        return _Reader(source.decode(errors="replace"), tree, package, is_stub).read()
+        return _OutlineReader(source.decode(errors="replace"), tree, package, is_stub).read()
     except NOT_PARSED:
         return Outline(is_open=True, changes_path=True)
 
@@ -92,7 +92,7 @@ def keywords_of(source: bytes, path: list[str]) -> set[str] | None:
     return keywords | {"**"} if node.args.kwarg else keywords
 
 
-class _Reader:
+class _OutlineReader:
     def __init__(self, text: str, tree: ast.Module, package: str, is_stub: bool) -> None:
         self.text, self.tree, self.package, self.is_stub = text, tree, package, is_stub
         self.outline = Outline()

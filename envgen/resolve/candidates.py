@@ -7,7 +7,7 @@ from enum import IntEnum, auto
 from packaging.version import Version
 
 from envgen.facts.matrix import Matrix
-from envgen.model.build import Build, Source
+from envgen.model.build import Build, BuildSource
 from envgen.model.packages import Extra
 from envgen.model.stack import Target
 from envgen.model.versions import minor, starts_with
@@ -65,14 +65,14 @@ def candidates(matrix: Matrix, request: Request, wish: Wish, target: Target) -> 
 
 def rank(request: Request, wish: Wish, build: Build, *, is_alone: bool) -> Rank:
     """`is_alone` tells that there is no other framework in the stack."""
-    if build.source == Source.CONDA:
+    if build.source == BuildSource.CONDA:
         if build.unproven:
             return Rank.UNPROVEN_CONDA
         # For old code, a release of its own time matters more than where it comes from.
         return Rank.USUAL if wish.wants_conda or request.as_of else Rank.CONDA
     if wish.wants_conda:
         return Rank.LAST_RESORT
-    if build.source == Source.INDEX:
+    if build.source == BuildSource.INDEX:
         # The matrix does not know which of NVIDIA's wheels these pin, so only a lock can tell whether they can share.
         return Rank.OWN_INDEX if is_alone or not build.gpu else Rank.LAST_RESORT
     return Rank.USUAL

@@ -6,7 +6,7 @@ from dataclasses import field
 from envgen.facts.companions import accepted_specifiers, companion_requirements, is_companion
 from envgen.facts.constraints import Constraint
 from envgen.frameworks import FRAMEWORKS
-from envgen.model.build import Build, Source
+from envgen.model.build import Build, BuildSource
 from envgen.model.packages import Extra, Limit, Line, Lines
 from envgen.model.records import frozen
 from envgen.model.stack import Choice
@@ -14,8 +14,7 @@ from envgen.model.versions import requirement_name, short, specifier_of
 from envgen.resolve.cuda_packages import cuda_packages
 from envgen.resolve.extras import with_extras
 from envgen.resolve.resolver import Resolver
-from envgen.resolve.tested import tested_limits
-from envgen.resolve.tested_lines import Fragile, fragile_packages, with_limits
+from envgen.resolve.tested import Fragile, fragile_packages, tested_limits, with_limits
 from envgen.resolve.toolchain import PREBUILT, Toolchain, toolchain_for
 from envgen.resolve.wishes import extras_of, pip_name_of
 from envgen.rules.constraints import broken_constraints, caps_in_force, limits_of, needs_of, rows_for
@@ -62,7 +61,7 @@ class _Assembly:
         pip: list[Line] = []
         pins: list[str] = []
         for build in choice.builds:
-            if build.source == Source.CONDA:
+            if build.source == BuildSource.CONDA:
                 specs = self._conda_specs(build)
                 conda += [Line(f"{matrix.defaults.channel}::{spec}") for spec in specs]
                 pins += specs
@@ -151,7 +150,7 @@ class _Assembly:
                 plain.append(Line(f"{companion}=={version}", f"the release for {build}"))
             elif has_wheel or companion in self.asked:
                 lines.append(Line(f"{companion}=={version}{local}", f"the release for {build}"))
-        if build.source == Source.INDEX:
+        if build.source == BuildSource.INDEX:
             index = f"{self.matrix.frameworks[build.framework].index.rstrip('/')}/{build.local}"
             self.own_indexes |= {requirement_name(line.text): index for line in lines}
         return lines + plain + [Line(text, f"{build} needs it, and does not say so") for text in build.pins]
@@ -182,7 +181,7 @@ class _Assembly:
         build = self.choice.build_of(self.matrix.framework_of(extra.name) or "")
         if not build or extra.group:
             return True
-        is_installed = extra.name in wheels or (build.source == Source.CONDA and extra.name == build.framework)
+        is_installed = extra.name in wheels or (build.source == BuildSource.CONDA and extra.name == build.framework)
         return is_installed and ("[" not in extra.text or f"[{build.extra}]" in extra.text)
 
     def _beside_the_stack(self, manager: str, group: str) -> list[Extra]:
@@ -220,7 +219,7 @@ class _Assembly:
     def _conda_extras(self, group: str, rows: list[Constraint]) -> dict[str, list[Line]]:
         """By pip's name. Each stays within the builds' limits, and within what --pip asked of the same package."""
         extras = self._beside_the_stack("conda", group)
-        if not extras and all(build.source != Source.CONDA for build in self.choice.builds):
+        if not extras and all(build.source != BuildSource.CONDA for build in self.choice.builds):
             return {}
         from envgen.model.specs import parse_conda
 

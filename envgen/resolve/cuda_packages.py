@@ -6,7 +6,7 @@ from packaging.version import Version
 
 from envgen.facts.matrix import Matrix
 from envgen.frameworks import FRAMEWORKS
-from envgen.model.build import Source, Supplier
+from envgen.model.build import BuildSource, Supplier
 from envgen.model.packages import Line
 from envgen.model.records import frozen
 from envgen.model.stack import Choice
@@ -39,7 +39,7 @@ def _from_conda(matrix: Matrix, choice: Choice, cuda: Version, cudnn: Version, p
     pins = [f"{family.pin}={short(cuda) if family.pin_is_minor else cuda}", f"cudnn={cudnn}"]
     support = list(package.packages.get(platform, ())) if package else []
     # conda's own builds depend on the libraries that they link to, but not on what XLA runs.
-    if uses_xla(choice) or any(build.source != Source.CONDA for build, _ in choice.gpu_builds()):
+    if uses_xla(choice) or any(build.source != BuildSource.CONDA for build, _ in choice.gpu_builds()):
         support = [*family.packages, *support]
     pip = []
     if family.ptxas_wheel and uses_xla(choice):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from envgen.facts.companions import is_companion
 from envgen.facts.matrix import Matrix
 from envgen.frameworks import FRAMEWORKS, evaluate
-from envgen.model.build import Build, Source, Supplier
+from envgen.model.build import Build, BuildSource, Supplier
 from envgen.model.codes import StackCode
 from envgen.model.findings import Finding
 from envgen.model.packages import Extra
@@ -74,7 +74,7 @@ def _problem(matrix: Matrix, extra: Extra, choice: Choice, target: Target) -> st
     for build in choice.builds:
         if matrix.framework_of(name) == build.framework:
             return _second_framework(matrix, extra, build, target)
-        if extra.manager == "conda" and build.source != Source.CONDA and is_companion(matrix, name, build):
+        if extra.manager == "conda" and build.source != BuildSource.CONDA and is_companion(matrix, name, build):
             return f"conda's package brings a second {build.title}. Use --pip {name}."
         if objection := FRAMEWORKS[build.framework].objection_to(matrix, build, name):
             return objection
@@ -84,7 +84,7 @@ def _problem(matrix: Matrix, extra: Extra, choice: Choice, target: Target) -> st
 def _second_framework(matrix: Matrix, extra: Extra, build: Build, target: Target) -> str:
     """An extra may name the framework that is there, if it means that very build."""
     second = f"it would put a second {build.title} over {build}."
-    if extra.manager == "conda" and build.source != Source.CONDA:
+    if extra.manager == "conda" and build.source != BuildSource.CONDA:
         advice = "Ask for it with --pip." if extra.brought_by else f"Choose the release with --{build.framework}."
         return f"{second} {advice}"
     if extra.is_own and "@" not in extra.text:  # Any of the framework's names will do, since nothing installs it.
@@ -94,7 +94,7 @@ def _second_framework(matrix: Matrix, extra: Extra, build: Build, target: Target
     own_names = (*build.distributions, *build.bundled, *matrix.packages.other_halves)
     # A team's machines share their extras, so the one without a card takes any of the names for its own.
     aliases = matrix.frameworks[build.framework].aliases
-    if target.cpu_only or build.source == Source.CONDA:
+    if target.cpu_only or build.source == BuildSource.CONDA:
         own_names += (build.framework, *aliases)
     is_own_name = extra.manager == "conda" or extra.name in own_names
     takes_other_cuda = "[" in extra.text and bool(build.gpu) and not (build.extra or CUDA_EXTRA.search(extra.text))

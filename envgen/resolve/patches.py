@@ -11,7 +11,7 @@ from functools import lru_cache
 from packaging.version import Version
 
 from envgen.facts.matrix import Matrix
-from envgen.model.build import Build, Source
+from envgen.model.build import Build, BuildSource
 from envgen.model.packages import Extra
 from envgen.model.versions import minor, requirement_name
 from envgen.resolve.request import Request
@@ -22,7 +22,7 @@ OPEN_SERIES = 2  # Only the newest ones still get patches.
 
 def last_known(matrix: Matrix, framework: str, version: Version) -> list[Build]:
     """For a later patch of an open series, the newest known build of each kind. Empty for any other version."""
-    wheels = [build for build in matrix.builds(framework) if build.source != Source.CONDA]
+    wheels = [build for build in matrix.builds(framework) if build.source != BuildSource.CONDA]
     open_series = list(dict.fromkeys(minor(build.version) for build in wheels))[:OPEN_SERIES]
     series = [build for build in wheels if minor(build.version) == minor(version)]
     if minor(version) not in open_series or version <= series[0].version or version.is_prerelease:

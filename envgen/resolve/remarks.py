@@ -6,18 +6,19 @@ from packaging.version import Version
 
 from envgen.facts.cards import NO_CARD
 from envgen.frameworks import evaluate
-from envgen.model.build import Build, Source, Supplier
+from envgen.model.build import Build, BuildSource, Supplier
 from envgen.model.codes import RequestCode, StackCode
 from envgen.model.findings import Finding
 from envgen.model.stack import Choice
 from envgen.model.text import listed
-from envgen.model.versions import minor, short
+from envgen.model.versions import Driver, cuda_in_name, minor, short
 from envgen.resolve.candidates import is_admitted
 from envgen.resolve.hints import under_wsl
 from envgen.resolve.own_packages import unread_warnings
 from envgen.resolve.request import LATEST
 from envgen.resolve.resolver import Resolver
 from envgen.resolve.wishes import Wish, is_users_own_build, pip_name_of
+from envgen.rules.driver import driver_for_all_features, driver_needs
 
 KERAS_BACKEND = "KERAS_BACKEND"
 
@@ -78,7 +79,7 @@ def _on_shortages(resolver: Resolver, choice: Choice) -> Iterator[Finding]:
         if lacking and not wish.pin:
             message = f"{channel} lacks {listed(lacking)} or a package that goes with it, so this is {build}."
             yield Finding(RequestCode.CHANNEL_LACKS, "note", message)
-    from_conda = [build for build in choice.builds if build.source == Source.CONDA]
+    from_conda = [build for build in choice.builds if build.source == BuildSource.CONDA]
     if from_conda and choice.python == shortages.newest_python and not resolver.request.pin("python"):
         message = f"{channel} has {listed(from_conda)} for no Python after {choice.python}."
         yield Finding(RequestCode.CHANNEL_LACKS, "note", message)
@@ -87,7 +88,7 @@ def _on_shortages(resolver: Resolver, choice: Choice) -> Iterator[Finding]:
 def _on_bundled_packages(resolver: Resolver, choice: Choice) -> Iterator[Finding]:
     asked = {pip_name_of(resolver.matrix, extra) for extra in resolver.extras}
     for build in choice.builds:
-        if build.source == Source.CONDA and build.bundled and not asked & build.bundled.keys():
+        if build.source == BuildSource.CONDA and build.bundled and not asked & build.bundled.keys():
             options = listed((f"--pip {name}" for name in build.bundled), "or")
             message = f"This build of {build} comes without {listed(build.bundled)}. If you need one, add {options}."
             yield Finding(RequestCode.LEFT_OUT, "note", message)
@@ -177,5 +178,36 @@ def _from_another_source(resolver: Resolver, wish: Wish, build: Build) -> Iterat
 
 
 def _source_of(resolver: Resolver, build: Build) -> str:
-    names = {Source.PYPI: "PyPI", Source.CONDA: resolver.matrix.defaults.channel}
+    names = {BuildSource.PYPI: "PyPI", BuildSource.CONDA: resolver.matrix.defaults.channel}
     return names.get(build.source, f"{build.title}'s own index")
+
+
+# The drivers that an environment promises to run on.
+
+
+def minimum_driver(resolver: Resolver, choice: Choice) -> Driver | None:
+    """The highest that the cards, the builds or any extra package needs. None without a card."""
+    matrix, target = resolver.matrix, resolver.target
+    if not choice.cuda:
+        return None
+    drivers = [need.driver for need in driver_needs(matrix, choice, target)]
+    for extra in resolver.extras:
+        major = cuda_in_name(extra.name)[1]
+        if major and (driver := matrix.minimum_driver(Version(str(major)), matrix.driver_platform(target))):
+            drivers.append(driver)
+    return max(drivers, default=None)
+
+
+def driver_range(resolver: Resolver, choice: Choice) -> str | None:
+    """In words, such as "450.80.02 or later (460.32.03 for all features), up to branch 470"."""
+    matrix, target = resolver.matrix, resolver.target
+    minimum = minimum_driver(resolver, choice)
+    if not minimum:
+        return None
+    text = f"{minimum} or later"
+    full = driver_for_all_features(matrix, choice, target)
+    if full and not minimum.at_least(full):
+        text += f" ({full} for all features)"
+    if last := matrix.architecture_of[target.capabilities[0]].last_driver:
+        text += f", up to branch {last}"
+    return text

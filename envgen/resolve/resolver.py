@@ -10,7 +10,7 @@ from packaging.version import Version
 from envgen.facts.cards import platform_implied_by
 from envgen.facts.matrix import Matrix
 from envgen.frameworks import evaluate, passes
-from envgen.model.build import Build, Source
+from envgen.model.build import Build, BuildSource
 from envgen.model.findings import Finding, errors_in
 from envgen.model.packages import Extra
 from envgen.model.stack import Choice, Stack
@@ -18,8 +18,7 @@ from envgen.model.versions import minor, short, starts_with
 from envgen.resolve import candidates, extras, own_packages, patches, toolkits
 from envgen.resolve.request import Request
 from envgen.resolve.shortages import PYTHON, Shortages
-from envgen.resolve.tested import untested_extras
-from envgen.resolve.tested_lines import FOR_A_LIMIT
+from envgen.resolve.tested import FOR_A_LIMIT, untested_extras
 from envgen.resolve.wishes import Wish, applies_here, extras_of, pip_name_of, wishes_of
 from envgen.rules.card import needs_jit
 from envgen.rules.constraints import caps_giving_way
@@ -220,7 +219,7 @@ class Resolver:
         """The usual limit, the channel's, that of each package whose wheels end early, and that of the day."""
         yield self.matrix.defaults.newest_python
         yield from self._last_pythons
-        if (python := self.shortages.newest_python) and any(build.source == Source.CONDA for build in builds):
+        if (python := self.shortages.newest_python) and any(build.source == BuildSource.CONDA for build in builds):
             yield python
         asked = [pip_name_of(self.matrix, extra) for extra in self.extras]
         for build in builds:

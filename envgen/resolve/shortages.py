@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from packaging.version import Version
 
-from envgen.model.build import Build, Source
+from envgen.model.build import Build, BuildSource
 from envgen.model.packages import Extra
 from envgen.model.records import frozen
 
@@ -29,7 +29,7 @@ class Shortages:
         return min(pythons, default=None)
 
     def lacks(self, build: Build) -> bool:
-        return bool(self.specs) and build.source == Source.CONDA and no_such_build(build) in self.specs
+        return bool(self.specs) and build.source == BuildSource.CONDA and no_such_build(build) in self.specs
 
 
 def no_python_after(python: Version) -> Extra:

@@ -11,7 +11,7 @@ from itertools import combinations
 from typing import Any
 
 from envgen.facts.companions import accepted_specifiers, companion_requirements, is_companion
-from envgen.facts.constraints import Constraint, Releases
+from envgen.facts.constraints import Condition, Constraint
 from envgen.facts.matrix import Matrix
 from envgen.model.build import Build, Supplier
 from envgen.model.codes import Code, StackCode, code_named
@@ -44,7 +44,7 @@ def rows_for(matrix: Matrix, stack: Stack) -> list[Constraint]:
     return rows
 
 
-def _holds(row: Constraint, releases: Releases, stack: Stack) -> bool:
+def _holds(row: Constraint, releases: Condition, stack: Stack) -> bool:
     if build := stack.build_of(releases.package):
         return row.is_about(releases, build)
     wanted = stack.packages.get(releases.package)
@@ -131,12 +131,12 @@ def _companion_constraints(matrix: Matrix, stack: Stack, build: Build) -> Iterat
             yield _of_build(build, name + accepted[0], reason, code, partial=may_work)
         for text in companion_requirements(matrix, name, build)[1:]:
             reason = f"{name} uses it beside {build.title} {short(build.version)}, and does not say so"
-            when = (Releases(name), Releases(build.framework))
+            when = (Condition(name), Condition(build.framework))
             yield Constraint(origin=name, when=when, requirement=text, reason=reason, installs=True, partial=True)
 
 
 def _of_build(build: Build, requirement: str, reason: str, code: str, **flags: Any) -> Constraint:
-    when = (Releases(build.framework),)
+    when = (Condition(build.framework),)
     return Constraint(origin=str(build), when=when, requirement=requirement, reason=reason, code=code, **flags)
 
 

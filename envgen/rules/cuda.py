@@ -7,7 +7,7 @@ from itertools import permutations
 from packaging.version import Version
 
 from envgen.facts.matrix import Matrix
-from envgen.model.build import Build, GpuCode, Source, Supplier
+from envgen.model.build import Build, BuildSource, GpuCode, Supplier
 from envgen.model.codes import StackCode
 from envgen.model.findings import Finding
 from envgen.model.stack import Stack, Target
@@ -29,7 +29,7 @@ def builds_share_one_cuda(matrix: Matrix, stack: Stack, target: Target) -> Itera
             message = f"{start} one needs cuDNN {its.cudnn.major} and the other cuDNN {others.cudnn.major}."
             yield Finding(StackCode.CUDNN_VERSION_MISMATCH, "error", message, about=about)
             return
-        linked_to_conda = one.source == Source.CONDA and others.supplier != Supplier.CONDA
+        linked_to_conda = one.source == BuildSource.CONDA and others.supplier != Supplier.CONDA
         if its.supplier == Supplier.ITSELF or linked_to_conda:
             message = f"{start} {one.title} keeps to its own copy of the CUDA libraries, so two would be loaded."
             yield Finding(StackCode.DUPLICATE_CUDA, "error", message, about=about)
@@ -52,7 +52,7 @@ def _why_not_this_cuda(matrix: Matrix, build: Build, gpu: GpuCode, cuda: Version
         if name not in shipped:
             instead = f"ships only {shipped[place]}" if place < len(shipped) else "does not ship it"
             return f"it opens {name}, from CUDA {gpu.cuda}, and CUDA {shown(cuda)} {instead}. {ON_THE_CPU}"
-    if build.source == Source.CONDA and newest_minor(cuda) < minor(gpu.cuda):
+    if build.source == BuildSource.CONDA and newest_minor(cuda) < minor(gpu.cuda):
         return f"conda-forge's build requires {gpu.cuda} or later."
     return ""
 
@@ -100,13 +100,13 @@ def companions_are_for_this_cuda(matrix: Matrix, stack: Stack, target: Target) -
         facts = matrix.frameworks[build.framework]
         for name in facts.bundled:
             pin = re.fullmatch(r"==(\d[\d.]*)(?:\+cu(\d+)(\d))?", stack.packages.get(name, ""))
-            if not pin or build.source == Source.CONDA:
+            if not pin or build.source == BuildSource.CONDA:
                 continue
             version, cuda = Version(pin[1]), None
             if pin[2]:
                 cuda = Version(f"{pin[2]}.{pin[3]}")
             # Beside a build of PyTorch's own index, that index may still supply a labelled one.
-            elif stack.installed or name in build.excludes or (build.source == Source.PYPI and not build.local):
+            elif stack.installed or name in build.excludes or (build.source == BuildSource.PYPI and not build.local):
                 cuda = _cuda_on_pypi(matrix, build, name, version, target)
             parts = 2 if version < facts.same_cuda_minor.get(name, version) else 1
             if cuda and cuda.release[:parts] != gpu.cuda.release[:parts]:

@@ -1,4 +1,4 @@
-"""Upper limits that code which uses gym needs. Only running it would show them, so no lookup can."""
+"""Upper limits that what the code does calls for, as with gym. Only running it would show them, so no lookup can."""
 
 from collections.abc import Iterator
 
@@ -9,19 +9,19 @@ from envgen.model.codes import SourceCode
 from envgen.model.findings import Evidence, Finding
 from envgen.model.records import frozen
 from envgen.model.specs import can_meet, parse_pip
-from envgen.sources.code import Code
+from envgen.sources.code import ScannedCode
 from envgen.sources.known import known_packages, prefixes
 from envgen.sources.listing import Entry, Listing, joint_specifier
 
 
 @frozen()
-class Bound:
+class NeededLimit:
     requirement: Requirement
     cause: str  # It follows "for".
     line: Evidence
 
 
-def add_bounds(matrix: Matrix, listing: Listing, code: Code) -> None:
+def add_bounds(matrix: Matrix, listing: Listing, code: ScannedCode) -> None:
     """A list that rules such a bound out wins, with a warning."""
     for bound in [*_bounds_of_names(matrix, code), *bounds_of_steps(code)]:
         name, specifier = bound.requirement.name, bound.requirement.specifier
@@ -35,25 +35,27 @@ def add_bounds(matrix: Matrix, listing: Listing, code: Code) -> None:
             listing.entries.append(_entry_for(bound))
 
 
-def bounds_of_steps(code: Code) -> list[Bound]:
+def bounds_of_steps(code: ScannedCode) -> list[NeededLimit]:
     """Code that also takes five values anywhere has a wrapper of its own, or allows for both."""
     short_steps = known_packages().gym.short_steps
     line = code.steps.get(4)
     if not line or 5 in code.steps or not set(code.gyms) <= short_steps.keys():
         return []
-    return [Bound(parse_pip(short_steps[gym]), "the four values that it takes from step", line) for gym in code.gyms]
+    return [
+        NeededLimit(parse_pip(short_steps[gym]), "the four values that it takes from step", line) for gym in code.gyms
+    ]
 
 
-def _bounds_of_names(matrix: Matrix, code: Code) -> Iterator[Bound]:
+def _bounds_of_names(matrix: Matrix, code: ScannedCode) -> Iterator[NeededLimit]:
     table, seen = {row.uses: row.requirement for row in matrix.constraints.values() if row.uses}, set()
     for use in code.uses:
         for name in prefixes(use.name):
             if name in table and not use.guarded and table[name] not in seen:
                 seen.add(table[name])
-                yield Bound(parse_pip(table[name]), name, use.evidence[0])
+                yield NeededLimit(parse_pip(table[name]), name, use.evidence[0])
 
 
-def _entry_for(bound: Bound) -> Entry:
+def _entry_for(bound: NeededLimit) -> Entry:
     return Entry(
         name=bound.requirement.name,
         manager="pip",

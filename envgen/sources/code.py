@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from envgen.facts.matrix import Matrix
-from envgen.host.reading import read_text
+from envgen.host.files import read_text
 from envgen.model.codes import SourceCode
 from envgen.model.findings import EnvgenError, Evidence, Finding
 from envgen.model.records import frozen
@@ -39,7 +39,7 @@ class Use:
 
 
 @dataclass
-class Code:
+class ScannedCode:
     uses: list[Use] = field(default_factory=list)
     imported: set[str] = field(default_factory=set)  # Each part of each name that any file imports.
     notebooks: list[Listing] = field(default_factory=list)  # What each one installs and states.
@@ -50,7 +50,7 @@ class Code:
     findings: list[Finding] = field(default_factory=list)
 
 
-def read_code(matrix: Matrix, root: Path, tree: Tree, *, with_standard_library: bool = False) -> Code:
+def read_code(matrix: Matrix, root: Path, tree: Tree, *, with_standard_library: bool = False) -> ScannedCode:
     """Leaves out the project's own modules, the standard library, and what a service such as Colab provides."""
     reader = _CodeReader(matrix, root, tree, frozenset() if with_standard_library else standard_library())
     for path in tree.code:
@@ -62,7 +62,7 @@ class _CodeReader:
     def __init__(self, matrix: Matrix, root: Path, tree: Tree, ignored: frozenset[str]) -> None:
         self.matrix, self.root, self.tree, self.ignored = matrix, root, tree, ignored
         self.directory_name = requirement_name(root.resolve().name)
-        self.code = Code()
+        self.code = ScannedCode()
         self.places: dict[tuple[str, bool, bool, bool], list[Evidence]] = {}
         self.assigned: set[str] = set()
         self.simulations: dict[str, Evidence] = {}
@@ -101,7 +101,7 @@ class _CodeReader:
             if len(self.places.get(key, ())) < MAX_PLACES and not self._is_own(mention, path):
                 self.places.setdefault(key, []).append(evidence(mention.line))
 
-    def finish(self) -> Code:
+    def finish(self) -> ScannedCode:
         provided = known_packages().provided
         downloaded = {module for listing in self.code.notebooks for module in listing.downloaded}
         for (name, is_import, guarded, fallback), evidence in self.places.items():

@@ -9,12 +9,12 @@ from pathlib import Path
 import tomli
 
 from envgen.facts.matrix import Matrix
-from envgen.host.reading import text_or_nothing
+from envgen.host.files import text_or_nothing
 from envgen.model.findings import Evidence
 from envgen.model.records import frozen
 from envgen.model.versions import requirement_name
 from envgen.runtime.build_checkout import files_in
-from envgen.sources.code import Code
+from envgen.sources.code import ScannedCode
 from envgen.sources.document import quoted
 from envgen.sources.known import known_packages
 from envgen.sources.listing import DirectReference, Listing
@@ -94,7 +94,7 @@ def empty_submodules(directory: Path) -> list[Path]:
     return [place for place in places if place.is_dir() and not any(place.iterdir())]
 
 
-def add_extensions(matrix: Matrix, root: Path, tree: Tree, listing: Listing, code: Code) -> CudaCode:
+def add_extensions(matrix: Matrix, root: Path, tree: Tree, listing: Listing, code: ScannedCode) -> CudaCode:
     """Requires the extensions that the project uses. Their modules are then never looked for on an index."""
     directories = [path.parent for path in tree.modules.get("setup", []) if path.name == "setup.py"]
     extensions = [extension_in(directory) for directory in directories if package_directory(directory, root)]

@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from envgen.facts.matrix import Matrix
-from envgen.host.reading import read_pasted, read_text, refuse_conflict_markers
+from envgen.host.files import read_pasted, read_text, refuse_conflict_markers
 from envgen.model import seal
 from envgen.model.codes import SourceCode
 from envgen.model.findings import EnvgenError

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from envgen.host.reading import text_or_nothing
+from envgen.host.files import text_or_nothing
 from envgen.model.findings import Evidence
 from envgen.model.records import frozen
 from envgen.sources.document import logical_lines, quoted

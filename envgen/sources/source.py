@@ -8,13 +8,14 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envgen.facts.matrix import Matrix
-from envgen.host.reading import UnfinishedMergeError
+from envgen.host.files import UnfinishedMergeError
 from envgen.model.codes import SourceCode
 from envgen.model.findings import EnvgenError, Evidence, Finding
 from envgen.model.text import command_line, first_of
 from envgen.model.versions import matches, requirement_name
 from envgen.sources.bounds import add_bounds
-from envgen.sources.code import Code, Use, read_code
+from envgen.sources.code import ScannedCode, Use, read_code
+from envgen.sources.entry_points import reached_files
 from envgen.sources.extensions import CudaCode, add_extensions
 from envgen.sources.files import WHAT_IS_READ, read_file
 from envgen.sources.formats import README, format_by_name
@@ -24,7 +25,6 @@ from envgen.sources.listing import Entry, LeftOut, Listing, Strength
 from envgen.sources.lists import lists_to_read
 from envgen.sources.markers import keep_what_applies
 from envgen.sources.merge import ListFile, merge
-from envgen.sources.reach import reached_files
 from envgen.sources.references import is_public
 from envgen.sources.subprojects import add_subprojects, with_real_names
 from envgen.sources.tree import CODE_SUFFIXES, Tree, walk
@@ -78,7 +78,7 @@ def read_source(matrix: Matrix, path: Path, wanted_platform: str | None, starts:
     return Source(path=path, listing=listing)
 
 
-def names_used(matrix: Matrix, path: Path) -> Code:
+def names_used(matrix: Matrix, path: Path) -> ScannedCode:
     """The names of other packages that a directory, a script or a notebook uses. No list of packages is read."""
     if path.is_dir():
         return read_code(matrix, path, walk(path))
@@ -139,7 +139,7 @@ def _read_tree(
     )
 
 
-def _needed_by_syntax(path: Path, code: Code) -> Listing:
+def _needed_by_syntax(path: Path, code: ScannedCode) -> Listing:
     listing = Listing(source=str(path), kind="requirements")
     if newest := max(code.pythons, key=Version, default=None):
         bound, evidence = SpecifierSet(f">={newest}"), (code.pythons[newest],)
@@ -149,7 +149,7 @@ def _needed_by_syntax(path: Path, code: Code) -> Listing:
 
 
 def _read_lists(
-    matrix: Matrix, root: Path, tree: Tree, lists: list[Path], wanted_platform: str | None, code: Code
+    matrix: Matrix, root: Path, tree: Tree, lists: list[Path], wanted_platform: str | None, code: ScannedCode
 ) -> list[ListFile]:
     files = []
     neighbours = frozenset(tree.lists)
@@ -171,7 +171,7 @@ def _read_lists(
     return files
 
 
-def _leave_out_unreached_frameworks(matrix: Matrix, listing: Listing, code: Code) -> None:
+def _leave_out_unreached_frameworks(matrix: Matrix, listing: Listing, code: ScannedCode) -> None:
     """A framework that is listed for other scripts must not move the one that the command uses."""
     imported = distributions_imported(code.uses)
     families = {}
@@ -195,7 +195,7 @@ def _leave_out_unreached_frameworks(matrix: Matrix, listing: Listing, code: Code
             listing.left_out.append(LeftOut("the command does not import it", entry.name, entry.evidence, True))
 
 
-def _leave_out_side_scripts(matrix: Matrix, listing: Listing, code: Code) -> None:
+def _leave_out_side_scripts(matrix: Matrix, listing: Listing, code: ScannedCode) -> None:
     """Forgets the few scripts that import a second framework, where the project's lists name only the first.
 
     One demo of an exported model would otherwise bring that framework in, and move the version of the main one.

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from envgen.facts.matrix import Matrix
-from envgen.host.reading import read_text
+from envgen.host.files import read_text
 from envgen.model.findings import EnvgenError, Evidence
 from envgen.model.versions import requirement_name
 from envgen.sources.document import quoted

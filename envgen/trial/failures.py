@@ -13,7 +13,7 @@ from envgen.model.text import command_line
 from envgen.project.folder import Folder
 from envgen.releases.lookup import Lookup
 from envgen.resolve.request import Request
-from envgen.trial.runs import Run
+from envgen.trial.runs import CommandRun
 
 MOST_DOWNLOADS = 3
 _VERDICTS = {
@@ -32,7 +32,7 @@ def installed_in(prefix: Path) -> dict[str, str]:
     return {package.name: package.version for package in Inventory(prefix).pip}
 
 
-def explanation_of(matrix: Matrix, run: Run, lookup: Lookup) -> Explanation:
+def explanation_of(matrix: Matrix, run: CommandRun, lookup: Lookup) -> Explanation:
     header = Folder(run.folder).header
     return explain_failure(
         matrix,
@@ -45,7 +45,9 @@ def explanation_of(matrix: Matrix, run: Run, lookup: Lookup) -> Explanation:
     )
 
 
-def failure_findings(run: Run, explanation: Explanation, downloads: Sequence[Evidence], tried: str) -> list[Finding]:
+def failure_findings(
+    run: CommandRun, explanation: Explanation, downloads: Sequence[Evidence], tried: str
+) -> list[Finding]:
     """The cause, and then the verdict. `downloads` are the README's lines on data, and `tried` lists the fixes."""
     lines = [explanation.finding.message, " ".join(filter(None, [explanation.place, explanation.line]))]
     cause = replace(explanation.finding, severity="error", message="\n".join(lines), evidence=())
@@ -62,13 +64,13 @@ def failure_findings(run: Run, explanation: Explanation, downloads: Sequence[Evi
     return [cause, Finding(TrialCode.COMMAND_FAILED, "error", message, evidence=shown)]
 
 
-def for_a_manifest(run: Run, explanation: Explanation) -> list[Finding]:
+def for_a_manifest(run: CommandRun, explanation: Explanation) -> list[Finding]:
     """A team's envgen.toml is never edited unasked, so its fix is given as a command."""
     cause, verdict = failure_findings(run, explanation, (), "")
     commands = []
-    for cure in explanation.cures[:1]:
-        commands += [command_line("envgen", "add", "--pip", *cure.pip)] if cure.pip else []
-        commands += [command_line("envgen", "add", *cure.conda)] if cure.conda else []
+    for suggestion in explanation.suggested[:1]:
+        commands += [command_line("envgen", "add", "--pip", *suggestion.pip)] if suggestion.pip else []
+        commands += [command_line("envgen", "add", *suggestion.conda)] if suggestion.conda else []
     if commands:
         message = "The command failed because of the environment. envgen.toml decides that, and was not changed."
         verdict = replace(verdict, message=message, fix="\n".join(commands))

@@ -11,7 +11,7 @@ from envgen.infer.fixes import with_typed
 from envgen.make.changes import Outcome
 from envgen.make.from_source import inferred_headers, inferred_order, with_tried
 from envgen.make.plan import Order, plan_folder
-from envgen.make.run import Run, Settings
+from envgen.make.run import MakeRun, Settings
 from envgen.model.findings import EnvgenError, Finding, errors_in
 from envgen.model.tried import Tried
 from envgen.project.folder import ENVIRONMENT, LOCK, Folder, Output
@@ -95,7 +95,7 @@ class FolderMaker:
     def make(self, tried: Tried) -> tuple[Outcome, list[Finding]]:
         """The folder, and what there is to say of it. Raises where it cannot be locked."""
         order, told = self._order(tried), list[Finding]()
-        made = Run(self.project, self.settings, self.consent, told.extend, self.progress).carry_out([order])
+        made = MakeRun(self.project, self.settings, self.consent, told.extend, self.progress).carry_out([order])
         findings = [*(order.inference.findings if order.inference else []), *told]
         if errors := errors_in(findings):
             others = [finding for finding in findings if finding is not errors[-1]]

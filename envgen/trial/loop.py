@@ -14,10 +14,10 @@ from envgen.model.tried import Fix, Tried
 from envgen.model.versions import requirement_name, specifier_of
 from envgen.project.folder import Folder
 from envgen.releases.lookup import Lookup
-from envgen.trial.cures import Cures
 from envgen.trial.failures import explanation_of, installed_in
+from envgen.trial.fixes import FixFinder
 from envgen.trial.folders import FolderMaker
-from envgen.trial.runs import Run, Runner
+from envgen.trial.runs import CommandRun, Runner
 from envgen.trial.snapshot import Snapshot, restore, snapshot_of
 
 MOST_ROUNDS = 5
@@ -31,7 +31,7 @@ class Round:
 
 @dataclass
 class Ending:
-    run: Run  # The one that counts: the last, or the one that got furthest.
+    run: CommandRun  # The one that counts: the last, or the one that got furthest.
     explanation: Explanation | None = None  # Of a failure.
     unrun: Fix | None = None  # It is in the environment, and the command has not been run with it.
 
@@ -42,7 +42,7 @@ class _State:
 
     tried: Tried
     snapshot: Snapshot
-    run: Run
+    run: CommandRun
     explanation: Explanation
     fixes: Iterator[tuple[Fix, bool]]  # Those that are left to try, each with whether it is a guess.
     asked: set[str] = field(default_factory=set)  # Those that have been tried from here, whatever their reason.
@@ -59,7 +59,7 @@ class Trial:
     _seen: set[object] = field(default_factory=set)  # What each folder so far has held.
     _made: set[Path] = field(default_factory=set)  # The folders that did not exist before.
 
-    def carry_out(self, failed: Run | None) -> Ending:
+    def carry_out(self, failed: CommandRun | None) -> Ending:
         """`failed` is a first run that was made without reading the project."""
         header = Folder(failed.folder).header if failed else None
         if failed and header:
@@ -73,7 +73,7 @@ class Trial:
             remove_folder(Folder(path))
         return ending
 
-    def _fixed(self, tried: Tried, run: Run) -> Ending:
+    def _fixed(self, tried: Tried, run: CommandRun) -> Ending:
         """Goes on from each new failure. Where one has no fix left, it goes back to the failure before."""
         best = self._state(tried, run)
         states, failures = [best], {_signature(best)}
@@ -118,7 +118,7 @@ class Trial:
     def _runs_again(self) -> int:
         return sum(one.outcome != "could not be locked" for one in self.rounds)
 
-    def _state(self, tried: Tried, run: Run) -> _State:
+    def _state(self, tried: Tried, run: CommandRun) -> _State:
         explanation = explanation_of(self.maker.project.matrix, run, self._lookup)
         # Code that was imported by a computed name shows only in a traceback.
         known = set(self.maker.source(tried).code_files)
@@ -128,9 +128,9 @@ class Trial:
 
         fixes: Iterator[tuple[Fix, bool]] = iter(())
         if explanation.blame in (Blame.ENVIRONMENT, Blame.UNKNOWN):
-            cures, installed = self._cures(tried), installed_in(run.prefix)
-            certain = ((fix, False) for fix in cures.for_a_run(explanation, run.directory))
-            fixes = chain(certain, ((fix, True) for fix in cures.guesses(explanation, installed)))
+            finder, installed = self._finder(tried), installed_in(run.prefix)
+            certain = ((fix, False) for fix in finder.for_a_run(explanation, run.directory))
+            fixes = chain(certain, ((fix, True) for fix in finder.guesses(explanation, installed)))
         return _State(tried, snapshot_of(self.maker.output), run, explanation, fixes)
 
     def _with(self, state: _State, fix: Fix) -> tuple[Tried, Path] | None:
@@ -176,7 +176,7 @@ class Trial:
                 return tried, outcome.directory
             except EnvgenError as error:
                 locked = Folder(outcome.directory).packages
-                fixes = self._cures(tried).for_an_install(error, outcome.header, locked)
+                fixes = self._finder(tried).for_an_install(error, outcome.header, locked)
                 fix = next((fix for fix in fixes if fix not in tried.fixes), None)
                 if not fix or error.finding.code != InstallCode.TOOL_FAILED or self._runs_again() >= MOST_ROUNDS:
                     raise
@@ -196,9 +196,9 @@ class Trial:
         if self.rounds:
             self.runner.sync(state.run.folder)
 
-    def _cures(self, tried: Tried) -> Cures:
+    def _finder(self, tried: Tried) -> FixFinder:
         maker = self.maker
-        return Cures(
+        return FixFinder(
             matrix=maker.project.matrix,
             source=maker.source(tried),
             typed=maker.typed.resolver.request,

@@ -1,14 +1,20 @@
 """One run: bring a folder's environment up to date, and start the command in it."""
 
+import contextlib
+import hashlib
+import json
 import os
+import platform
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 
+from envgen.host.cache import cache_folder
 from envgen.install.activation import activated
 from envgen.install.running import foreign_python, program_for
-from envgen.install.state import stored_variables
+from envgen.install.stamp import digests_of
+from envgen.install.state import read_json_object, stored_variables
 from envgen.model.codes import InstallCode
 from envgen.model.findings import EnvgenError, Finding
 from envgen.model.records import frozen
@@ -18,7 +24,7 @@ _FRAME = re.compile(r'^(?:\[\w+\]:)? *File "([^"]{1,500})", line (\d{1,9})', re.
 
 
 @frozen()
-class Run:
+class CommandRun:
     folder: Path
     prefix: Path
     directory: Path  # Where the command ran.
@@ -39,7 +45,7 @@ class Run:
                 frames.append((file.relative_to(project), int(line)))
         return frames
 
-    def failed_before(self, other: "Run") -> bool:
+    def failed_before(self, other: "CommandRun") -> bool:
         """Whether the code got less far than in the other run."""
         for (file, line), (other_file, other_line) in zip(self.frames, other.frames, strict=False):
             if file != other_file or line != other_line:
@@ -54,7 +60,7 @@ class Runner:
     tell: Callable[[Finding], None]
     announce: Callable[[], None]  # Just before the command starts.
 
-    def run_in(self, folder: Path | None) -> Run:
+    def run_in(self, folder: Path | None) -> CommandRun:
         folder, prefix = self.sync(folder)
         variables = _variables_for(prefix)
         word = self.command.words[0]
@@ -74,7 +80,7 @@ class Runner:
         except OSError as error:
             fix = "Start a script with its interpreter, as in: python train.py"
             raise EnvgenError(InstallCode.COMMAND_NOT_FOUND, f"{word} cannot be run: {error.strerror}.", fix) from None
-        return Run(folder, prefix, self.command.directory, result)
+        return CommandRun(folder, prefix, self.command.directory, result)
 
 
 def _variables_for(prefix: Path) -> dict[str, str]:
@@ -86,3 +92,28 @@ def _variables_for(prefix: Path) -> dict[str, str]:
         else:
             variables[name] = os.environ[name]
     return variables
+
+
+# The same `try` goes straight to the run, in the folder that it ended with.
+
+
+class Shortcut:
+    """It is only a short cut: where it does not hold, the project is read again."""
+
+    def __init__(self, typed: object) -> None:
+        """`typed` is all that the user typed."""
+        key = ascii([Path.cwd(), platform.node(), typed])
+        self._file = cache_folder() / "stamps" / f"try-{hashlib.sha256(key.encode()).hexdigest()[:32]}"
+
+    def folder(self) -> Path | None:
+        """None once a file that it rests on has changed."""
+        stored = read_json_object(self._file)
+        sources = stored.get("sources")
+        if isinstance(sources, dict) and sources == digests_of(map(Path, sources)):
+            return Path(str(stored.get("folder")))
+        return None
+
+    def remember(self, folder: Path, sources: Iterable[Path]) -> None:
+        with contextlib.suppress(OSError):
+            self._file.parent.mkdir(parents=True, exist_ok=True)
+            self._file.write_text(json.dumps({"folder": str(folder), "sources": digests_of(sources)}), encoding="utf-8")

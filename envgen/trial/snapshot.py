@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from envgen.host.writing import replace_files
+from envgen.host.files import replace_files
 from envgen.make.changes import remove_folder
 from envgen.project.folder import ENVIRONMENT, LOCK, Folder, folders_in
 

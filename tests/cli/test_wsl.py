@@ -2,7 +2,7 @@
 
 import pytest
 
-from envgen.cli import wsl
+from envgen.cli.hints import with_wsl_steps
 from envgen.model import shells
 from envgen.model.codes import ProjectCode
 from envgen.model.findings import Finding
@@ -10,7 +10,7 @@ from envgen.model.findings import Finding
 
 @pytest.fixture
 def on_windows(monkeypatch):
-    monkeypatch.setattr(wsl, "_on_windows", lambda: True)
+    monkeypatch.setattr("envgen.cli.hints._on_windows", lambda: True)
     monkeypatch.setattr(shells, "users_shell", lambda: shells.Shell.CMD)
 
 
@@ -35,7 +35,7 @@ def test_a_folder_that_is_meant_for_linux_needs_no_wsl(envgen, on_windows):
 
 def test_paths_and_quotes_are_wsls(on_windows):
     fix = r'envgen make --platform linux-64 --from "C:\a b\c" --output "x\y" --pip "a!=1"'
-    once = wsl.with_wsl_steps(Finding(ProjectCode.FILE_ERROR, "error", "", fix))
+    once = with_wsl_steps(Finding(ProjectCode.FILE_ERROR, "error", "", fix))
     last = once.fix.splitlines()[-1]
     assert last == """envgen make --platform linux-64 --from "/mnt/c/a b/c" --output x/y --pip 'a!=1'"""
-    assert wsl.with_wsl_steps(once) == once
+    assert with_wsl_steps(once) == once

@@ -2,7 +2,7 @@
 
 import pytest
 
-from envgen.diagnose.doctor.explanation import Blame, Cure, explain_failure
+from envgen.diagnose.doctor.explanation import Blame, SuggestedFix, explain_failure
 from envgen.releases.lookup import Lookup
 from envgen.resolve.request import Request
 from tests.diagnose.test_doctor_cases import traceback
@@ -25,21 +25,26 @@ def explain(matrix, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("error", "cure"),
+    ("error", "suggestion"),
     [
-        ("AttributeError: module 'numpy' has no attribute 'float'", Cure(pip=("numpy<1.24",))),
-        ("ModuleNotFoundError: No module named 'sklearn'", Cure(pip=("scikit-learn",))),
-        ("ModuleNotFoundError: No module named 'labtools'", Cure(module="labtools")),
-        ("ImportError: libGL.so.1: cannot open shared object file: No such file or directory", Cure(conda=("libgl",))),
-        ("FileNotFoundError: [Errno 2] No such file or directory: 'ffmpeg'", Cure(conda=("ffmpeg",))),
-        ("ModuleNotFoundError: No module named 'imp'", Cure(python="<3.12")),
-        ("TypeError: unsupported operand type(s) for |: 'type' and 'NoneType'", Cure(python=">=3.10")),
-        ("_pickle.UnpicklingError: In PyTorch 2.6, we changed the default value of the `weights_only` argument", Cure(pip=("torch<2.6",))),
+        ("AttributeError: module 'numpy' has no attribute 'float'", SuggestedFix(pip=("numpy<1.24",))),
+        ("ModuleNotFoundError: No module named 'sklearn'", SuggestedFix(pip=("scikit-learn",))),
+        ("ModuleNotFoundError: No module named 'labtools'", SuggestedFix(module="labtools")),
+        ("ImportError: libGL.so.1: cannot open shared object file: No such file or directory", SuggestedFix(conda=("libgl",))),
+        ("FileNotFoundError: [Errno 2] No such file or directory: 'ffmpeg'", SuggestedFix(conda=("ffmpeg",))),
+        ("ModuleNotFoundError: No module named 'imp'", SuggestedFix(python="<3.12")),
+        ("TypeError: unsupported operand type(s) for |: 'type' and 'NoneType'", SuggestedFix(python=">=3.10")),
+        ("_pickle.UnpicklingError: In PyTorch 2.6, we changed the default value of the `weights_only` argument", SuggestedFix(pip=("torch<2.6",))),
     ],
 )  # fmt: skip
-def test_a_fault_of_the_environment_has_its_cure(explain, error, cure):
+def test_a_fault_of_the_environment_has_its_cure(explain, error, suggestion):
     answer = explain(traceback(error=error))
-    assert (answer.blame, answer.cures, answer.place, answer.line) == (Blame.ENVIRONMENT, (cure,), "train.py:1", error)
+    assert (answer.blame, answer.suggested, answer.place, answer.line) == (
+        Blame.ENVIRONMENT,
+        (suggestion,),
+        "train.py:1",
+        error,
+    )
 
 
 @pytest.mark.parametrize(
@@ -58,7 +63,7 @@ def test_a_fault_of_the_environment_has_its_cure(explain, error, cure):
 )
 def test_other_faults_have_none(explain, error, blame):
     answer = explain(traceback(error=error))
-    assert (answer.blame, answer.cures, answer.suspects) == (blame, (), ())
+    assert (answer.blame, answer.suggested, answer.suspects) == (blame, (), ())
 
 
 def test_a_cpu_build_that_was_asked_for_is_no_fault_of_the_environment(explain):
@@ -70,13 +75,13 @@ def test_a_module_of_the_project_is_put_on_the_path_and_not_installed(explain, t
     (tmp_path / "src" / "datasets").mkdir(parents=True)
     (tmp_path / "src" / "datasets" / "__init__.py").touch()
     answer = explain(traceback(error="ModuleNotFoundError: No module named 'datasets'"))
-    assert answer.cures == (Cure(variables={"PYTHONPATH": "src"}),)
+    assert answer.suggested == (SuggestedFix(variables={"PYTHONPATH": "src"}),)
 
 
 def test_keras_2_has_two_cures(explain):
     output = traceback(("keras/x.py", "f()"), error="ValueError: Keras 3 only supports V3 `.keras` files")
-    legacy = Cure(pip=("tf-keras",), variables={"TF_USE_LEGACY_KERAS": "1"})
-    assert explain(output, tensorflow="2.17.0", keras="3.4.0").cures == (Cure(pip=("keras<3",)), legacy)
+    legacy = SuggestedFix(pip=("tf-keras",), variables={"TF_USE_LEGACY_KERAS": "1"})
+    assert explain(output, tensorflow="2.17.0", keras="3.4.0").suggested == (SuggestedFix(pip=("keras<3",)), legacy)
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from envgen.export.container import shell_address, shell_word
-from envgen.export.layers import MOST_PACKAGES
+from envgen.export.container import MOST_PACKAGES, shell_address, shell_word
 from tests.conftest import AMPERE, ROOT, edit
 from tests.mirror import PASSWORD, USER
 from tests.project.stored import checkout, conda, pip, write_lock

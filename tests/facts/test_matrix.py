@@ -12,7 +12,7 @@ from envgen.facts.builds import KINDS, Variant, label_of
 from envgen.facts.companions import accepted_specifiers, companion_requirements
 from envgen.facts.overrides import matrix_with
 from envgen.frameworks import FRAMEWORKS
-from envgen.model.build import Source
+from envgen.model.build import BuildSource
 from envgen.model.codes import code_named
 from envgen.model.tables import TableError, merged
 from envgen.model.versions import short
@@ -56,8 +56,8 @@ def test_gpu_code_is_for_known_cards_on_platforms_that_have_cuda(matrix, framewo
             assert {*each.gpu.sass, *each.gpu.ptx} <= matrix.architecture_of.keys(), each
             assert all(matrix.platforms[name].has_cuda for name in each.pythons), each
             assert all(matrix.first_toolkit_naming(card) <= max(matrix.cuda) for card in each.gpu.sass), each
-        assert bool(each.local) == (each.source == Source.INDEX), each
-        assert bool(each.conda_build) == (each.source == Source.CONDA), each
+        assert bool(each.local) == (each.source == BuildSource.INDEX), each
+        assert bool(each.conda_build) == (each.source == BuildSource.CONDA), each
 
 
 def test_the_default_framework_spans_the_cards_of_all(matrix):

@@ -3,7 +3,7 @@
 import pytest
 
 from envgen.facts.matrix import load_matrix
-from envgen.model.build import Source
+from envgen.model.build import BuildSource
 from tests.tools.matrix.own_index import Pages, check, missing_wheels
 
 COMPLETE = {"torch": "1.11.0", "torchvision": "0.12.0", "torchaudio": "0.11.0"}
@@ -11,7 +11,7 @@ COMPLETE = {"torch": "1.11.0", "torchvision": "0.12.0", "torchaudio": "0.11.0"}
 
 @pytest.fixture
 def build(matrix):
-    builds = [build for build in matrix.builds("torch") if build.source == Source.INDEX]
+    builds = [build for build in matrix.builds("torch") if build.source == BuildSource.INDEX]
     return next(build for build in builds if build.full_version == "1.11.0+cu113")
 
 

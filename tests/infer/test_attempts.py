@@ -80,3 +80,13 @@ def test_after_two_releases_that_the_channel_lacks_the_index_is_tried(matrix):
     assert [finding.message for finding in attempts.findings if "could not be locked" in finding.message] == [
         "JAX 0.3.13 and 0.3.10 could not be locked, so 0.4.22 was tried instead."
     ]
+
+
+@pytest.mark.parametrize(("marker", "tensorflow"), [("", "2.9.3"), ("; sys_platform == 'win32'", "2.10.1")])
+def test_the_framework_of_the_date_gives_way_to_what_a_pin_requires(envgen, mirror, marker, tensorflow):
+    mirror.pip("tensorflow-gpu", "2.9.3", day="2022-11-16")
+    mirror.pip("layers", "1.0", f"tensorflow==2.9.3{marker}", day="2022-11-01")
+    mirror.pip("layers", "2.0", "tensorflow", day="2022-11-02")
+    write({"requirements.txt": "tensorflow\nlayers==1.0"})
+    made = envgen.json(*FROM, "--as-of", "2022-11-17")["environments"][0]
+    assert (made["tensorflow"], package("layers", made["directory"]).version) == (tensorflow, "1.0")

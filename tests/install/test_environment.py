@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from envgen.install import progress, unpack
+from envgen.install import cache, progress
 from tests.install.conftest import Stall, names_in, offer_wheel, site_packages, write_package
 
 
@@ -59,8 +59,8 @@ def test_a_large_archive_unpacks_on_all_cores_to_the_same_files(envgen, make, mo
 
     make()
     usual = installed("usual")
-    monkeypatch.setattr(unpack, "LARGE_BZIP2_BYTES", 0)
-    monkeypatch.delattr(unpack, "_unpack_with_rattler")
+    monkeypatch.setattr(cache, "LARGE_BZIP2_BYTES", 0)
+    monkeypatch.delattr(cache, "_unpack_with_rattler")
     assert installed("large") == usual
 
 

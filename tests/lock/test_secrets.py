@@ -76,7 +76,7 @@ def test_a_login_that_netrc_gives_a_host_still_works_beside_a_default(envgen, ne
 
 @pytest.mark.parametrize("scheme", ["http", "https", "git"])
 def test_a_silent_git_server_is_given_up(envgen, monkeypatch, scheme):
-    monkeypatch.setattr("envgen.host.git_access.SILENT_SECONDS", 1)
+    monkeypatch.setattr("envgen.host.git.SILENT_SECONDS", 1)
     with silent_port() as port:
         report = envgen.json(*MAKE, "--pip", f"tool @ git+{scheme}://127.0.0.1:{port}/tool.git@main", status=1)
     assert "sent nothing" in finding(report, "lock-failed")["message"]

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from envgen.lock.conda_half import granting
 from envgen.lock.conda_solver import CondaSolver
-from envgen.lock.errors import Conflict
+from envgen.lock.job import Conflict
 from envgen.lock.lockfile import Locked
 from tests.lock.common import MAKE, locked
 

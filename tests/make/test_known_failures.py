@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from envgen.facts.matrix import CONSTRAINTS
+from envgen.lock.lockfile import packages_of, versions_in
 from envgen.project.folder import Folder
 from envgen.project.known_failures import failures_in_lock, known_failures
 from tests.conftest import ROOT, snapshot
@@ -79,3 +80,10 @@ def test_check_tells_of_it_and_make_moves_only_that_package(envgen, mirror, make
     assert {name for name in before | after if before.get(name) != after.get(name)} == {"numpy", "envgen-runtime"}
     assert after["numpy"] == "1.26.4"
     assert envgen.codes("make", *options, "--check") == []
+
+
+def test_the_quick_reading_of_a_lock_agrees_with_yaml():
+    locks = [path.read_text(encoding="utf-8") for path in (ROOT / "tests" / "formats").rglob("conda-lock*")]
+    assert locks
+    for lock in locks:
+        assert set(versions_in(lock)) == {(package.name, package.version) for package in packages_of(lock)}

@@ -196,3 +196,10 @@ def test_a_group_is_locked_with_the_rest_and_installed_on_request(envgen, mirror
     envgen("remove", "--group", "test", "checker")
     envgen("sync", AMPERE, "--prefix", "env", "--group", "test")
     assert not Path("env/share/typeguard.txt").exists()
+
+
+def test_a_manifest_in_toml_1_1_can_be_edited(envgen):
+    text = 'machines = [{\n  gpu = "rtx3080",  # Mine.\n}]\npip = ["six"]\n'
+    Path("envgen.toml").write_text(text)
+    envgen("add", "--pip", "tqdm", "--no-lock")
+    assert Path("envgen.toml").read_text() == text.replace('"six"', '"six", "tqdm"')

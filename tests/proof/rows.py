@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from envgen.facts.cards import capabilities_of
 from envgen.facts.matrix import Matrix
-from envgen.model.build import Source
+from envgen.model.build import BuildSource
 from envgen.model.versions import short
 
 CONTROL = "control"
@@ -30,7 +30,7 @@ def _tensorflow_series(matrix: Matrix) -> list[Row]:
     found: dict[str, Row] = {}
     for build in matrix.builds("tensorflow"):
         if build.gpu:
-            is_conda = build.source == Source.CONDA
+            is_conda = build.source == BuildSource.CONDA
             cards = ["rtx5090"] if is_conda else ["h100", "rtx3080", "gtx1080"]
             gpu = next(card for card in cards if build.gpu.is_native(capabilities_of(matrix, card)[0]))
             name = short(build.version) + "-conda" * is_conda

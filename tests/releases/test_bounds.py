@@ -1,7 +1,7 @@
 import pytest
 from packaging.version import Version
 
-from envgen.releases.bounds import Use, bounds_of_names, bounds_of_neighbours, first_release_that_fits
+from envgen.releases.bounds import NameUse, bounds_of_names, bounds_of_neighbours, first_release_that_fits
 from envgen.releases.lookup import Lookup
 
 CHOSEN = {"lib": Version("1.0"), "Hub": Version("2.0")}
@@ -45,7 +45,7 @@ def test_only_what_always_runs_on_import_bounds_a_neighbour(index, code, line):
 def test_a_lazy_module_counts_where_the_project_uses_it(index):
     index.wheel("lib", "1.0", {"lib/__init__.py": LAZY, "lib/heavy.py": "from hub import old"}, "hub")
     assert bounds_of_neighbours(Lookup(), CHOSEN) == []
-    (bound,) = bounds_of_neighbours(Lookup(), CHOSEN, [Use("lib.Heavy", "train.py:1")])
+    (bound,) = bounds_of_neighbours(Lookup(), CHOSEN, [NameUse("lib.Heavy", "train.py:1")])
     assert bound.reason == "lib 1.0 imports hub.old (lib/heavy.py:1), which hub 2.0 does not have."
 
 
@@ -75,10 +75,10 @@ def test_the_first_release_that_fits_the_neighbour(index):
 
 def test_a_projects_names_bound_the_package_that_gives_them(index):
     uses = [
-        Use("hub.kept", "a.py:1"),
-        Use("hub.old.method", "a.py:2"),
-        Use("hub.typo", "a.py:3"),
-        Use("mine.x", "a.py:4"),
+        NameUse("hub.kept", "a.py:1"),
+        NameUse("hub.old.method", "a.py:2"),
+        NameUse("hub.typo", "a.py:3"),
+        NameUse("mine.x", "a.py:4"),
     ]
     (bound,) = bounds_of_names(Lookup(), CHOSEN, uses)
     assert (bound.requirement, bound.origin) == ("hub<2.0", "a.py:2")

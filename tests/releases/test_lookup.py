@@ -15,6 +15,8 @@ from hypothesis import strategies as st
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from envgen.lock.downloads import stated_requirements
+from envgen.lock.lockfile import Locked
 from envgen.releases import archive
 from envgen.releases.lookup import Lookup
 from tests.releases.index import PackageIndex
@@ -212,3 +214,15 @@ def test_without_range_requests_a_download_has_a_limit(index, monkeypatch):
     lookup = Lookup()
     assert lookup.has(lookup.release("p", "1.0"), "p.x") == "unknown"
     assert "too large" in lookup.unchecked["p"]
+
+
+@pytest.mark.parametrize("case", [*BAD, "a gzip that is cut short"])
+def test_a_lock_reads_a_bad_source_archive_in_bounded_memory(tmp_path, case):
+    make = BAD[case][1] if case in BAD else lambda: tar_header(1000, tarfile.REGTYPE)[:60]
+    (file := tmp_path / "p-1.0.tar.gz").write_bytes(make())
+    tracemalloc.start()
+    try:
+        assert stated_requirements(Locked(manager="pip", name="p", version="1.0", url=file.as_uri(), sha256="")) is None
+        assert tracemalloc.get_traced_memory()[1] < 25_000_000
+    finally:
+        tracemalloc.stop()

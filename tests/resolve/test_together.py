@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from envgen.facts.matrix import load_matrix
 from envgen.frameworks import FRAMEWORKS
-from envgen.model.build import Source, Supplier
+from envgen.model.build import BuildSource, Supplier
 from envgen.model.versions import cuda_in_name, requirement_name, short
 from envgen.resolve.contents import contents_of
 from envgen.resolve.request import Request
@@ -113,5 +113,5 @@ def test_an_environment_has_one_cuda_from_one_supplier(gpu, pins, pip):
     from_conda = any(line.text.startswith("cudnn=") for line in contents.conda)
     bring_their_own = [build for build, code in choice.gpu_builds() if code.supplier != Supplier.CONDA]
     assert from_conda != bool(bring_their_own)
-    assert not bring_their_own or all(build.source != Source.CONDA for build in choice.builds)
+    assert not bring_their_own or all(build.source != BuildSource.CONDA for build in choice.builds)
     assert {cuda_in_name(requirement_name(line.text))[1] for line in contents.pip} <= {None, 0, choice.cuda.major}

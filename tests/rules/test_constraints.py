@@ -8,7 +8,7 @@ from packaging.version import Version
 
 from envgen.facts.matrix import load_matrix
 from envgen.facts.overrides import matrix_with
-from envgen.model.build import Source
+from envgen.model.build import BuildSource
 from envgen.project.folder import Folder
 from envgen.rules.constraints import caps_of, needs_of
 from tests.diagnose.verify.conftest import install, prefix  # noqa: F401
@@ -31,7 +31,7 @@ class Example:
 
     def _wheels(self, framework):
         builds = [build for build in MATRIX.builds(framework) if self.platform in build.pythons]
-        return [build for build in builds if build.source == Source.PYPI] or builds
+        return [build for build in builds if build.source == BuildSource.PYPI] or builds
 
     def _version_in(self, row, releases):
         if releases.package in MATRIX.frameworks:

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from envgen.sources.entry_points import entry_files
-from envgen.sources.reach import reached_files
+from envgen.sources.entry_points import entry_files, reached_files
 from envgen.sources.source import read_source
 from envgen.sources.tree import walk
 from tests.trial.conftest import write

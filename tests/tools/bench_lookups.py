@@ -35,14 +35,14 @@ transformers 4.39.2 transformers AutoModel AutoTokenizer AutoConfig Trainer Trai
 def look_up(with_neighbours: bool) -> None:
     from packaging.version import Version
 
-    from envgen.releases.bounds import Use, bounds_of_names, bounds_of_neighbours
+    from envgen.releases.bounds import NameUse, bounds_of_names, bounds_of_neighbours
     from envgen.releases.lookup import Lookup
 
     versions, uses = {}, []
     for line in PROJECT.strip().splitlines():
         package, version, module, *names = line.split()
         versions[package] = Version(version)
-        uses += [Use(f"{module}.{name}", "train.py:1", package) for name in names]
+        uses += [NameUse(f"{module}.{name}", "train.py:1", package) for name in names]
     lookup = Lookup()
     bounds = bounds_of_names(lookup, versions, uses)
     if with_neighbours:

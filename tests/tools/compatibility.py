@@ -8,7 +8,7 @@ from packaging.version import Version
 from envgen.facts.cards import NO_CARD
 from envgen.facts.matrix import Matrix, load_matrix
 from envgen.frameworks import FRAMEWORKS
-from envgen.model.build import Source
+from envgen.model.build import BuildSource
 from envgen.model.stack import Choice
 from envgen.model.versions import short, sm_name, without_patch
 from envgen.resolve import fleet
@@ -17,7 +17,7 @@ from envgen.resolve.resolver import Resolver
 from tests.proof import results
 from tests.proof.rows import Row, rows
 
-MARKS = {Source.PYPI: "", Source.CONDA: " c", Source.INDEX: " i"}
+MARKS = {BuildSource.PYPI: "", BuildSource.CONDA: " c", BuildSource.INDEX: " i"}
 
 
 def chosen(matrix: Matrix, framework: str, series: Version, gpu: str, platform: str = "") -> Choice | None:

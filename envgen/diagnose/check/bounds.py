@@ -83,12 +83,12 @@ def _fix(bound: bounds.Bound, later: Release | None = None) -> str:
     return f'Ask for "{bound.requirement}"{otherwise}'
 
 
-def _with_its_package(use: Use, resolution: Resolution) -> bounds.Use:
+def _with_its_package(use: Use, resolution: Resolution) -> bounds.NameUse:
     """The package is empty where it is not known, so that the index never hears of the project's own modules."""
     givers = known_packages().modules.get(use.module, [])
     listed = [name for name in [*givers, requirement_name(use.module)] if name in resolution.packages.said]
     line = use.evidence[0]
-    return bounds.Use(use.name, f"{Path(line.file).name}:{line.line}", next(iter([*listed, *givers]), ""))
+    return bounds.NameUse(use.name, f"{Path(line.file).name}:{line.line}", next(iter([*listed, *givers]), ""))
 
 
 def _versions(

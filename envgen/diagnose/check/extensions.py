@@ -12,7 +12,7 @@ from envgen.diagnose.check.requested import cuda_in, first_named
 from envgen.diagnose.check.resolution import Resolution
 from envgen.facts.extensions import extension_facts
 from envgen.facts.matrix import Matrix
-from envgen.model.build import Build, Source
+from envgen.model.build import Build, BuildSource
 from envgen.model.codes import LogCode
 from envgen.model.findings import Finding
 from envgen.model.specs import can_meet
@@ -22,9 +22,6 @@ from envgen.rules import toolchain
 from envgen.sources.extensions import extension_in
 from envgen.sources.listing import Entry, Listing, evidence_of
 
-# conda's packages whose version is that of the compiler which they install.
-_NVCC = ("cuda-nvcc", "cuda-nvcc-impl", "cuda-compiler", "cudatoolkit-dev", "cuda-toolkit", "cuda")
-_GCC = ("gxx", "gxx-linux-*", "gcc", "gcc-linux-*")
 # As in +cu12torch2.4cxx11abiFALSE, torch-2.1.0+cu118.html and +pt21cu118.
 _MADE_FOR_TORCH = re.compile(r"torch-?([12])\.(\d+)|\+pt([12])(\d+)cu")
 _ABI = re.compile(r"cxx11abi(true|false)", re.IGNORECASE)
@@ -97,7 +94,7 @@ def _toolchain(
     matrix: Matrix, listing: Listing, cuda: Version, target: Target, *, is_needed: bool
 ) -> Iterator[Finding]:
     """Unless it `is_needed` to install the listing, only some features compile anything."""
-    nvcc, gcc = first_named(listing, _NVCC), first_named(listing, _GCC)
+    nvcc, gcc = first_named(listing, extension_facts().nvcc_names), first_named(listing, extension_facts().gcc_names)
     if not (nvcc and nvcc.version and nvcc.manager == "conda") or nvcc.stated:
         return
     findings = [replace(one, evidence=nvcc.evidence) for one in toolchain.nvcc_matches_torch(nvcc.version, cuda)]
@@ -146,6 +143,10 @@ def _has_other_abi(torch: Build, *, is_new: bool) -> bool:
     """conda's builds differ by channel. In the series before the change, PyTorch's own index has both."""
     first = extension_facts().first_new_abi
     is_in_between = (torch.version.major, torch.version.minor + 1) == (first.major, first.minor) and torch.local
-    if torch.source == Source.CONDA or is_in_between or not any(name.startswith("linux") for name in torch.pythons):
+    if (
+        torch.source == BuildSource.CONDA
+        or is_in_between
+        or not any(name.startswith("linux") for name in torch.pythons)
+    ):
         return False
     return is_new != (torch.version >= first)

@@ -12,7 +12,7 @@ from envgen.diagnose.check.resolution import Resolution
 from envgen.facts.matrix import Matrix
 from envgen.frameworks import evaluate
 from envgen.model import wheel
-from envgen.model.build import Source, Supplier
+from envgen.model.build import BuildSource, Supplier
 from envgen.model.codes import CheckCode, InstallCode, SourceCode, StackCode
 from envgen.model.findings import Evidence, Finding, errors_in
 from envgen.model.stack import Stack, Target
@@ -25,7 +25,6 @@ from envgen.sources.listing import Listing, evidence_of
 _LONGEST_FILE_NAME = 255
 _ON_THE_CPU = (StackCode.CPU_BUILD, StackCode.WINDOWS_NATIVE_CPU_ONLY)
 _OF_THE_BUILD_ALONE = (*_ON_THE_CPU, StackCode.NO_WHEEL_FOR_PLATFORM)
-_OTHER_GPU_LIBRARIES = ("*-gpu", "*-cuda1?x", "cupy", "tensorrt", "ctranslate2", "faster-whisper")
 _OF_A_SHARED_CUDA = (
     StackCode.CUDA_VERSION_MISMATCH,
     StackCode.CUDNN_VERSION_MISMATCH,
@@ -79,7 +78,7 @@ def _no_framework(matrix: Matrix, listing: Listing, resolution: Resolution) -> I
     if resolution.frameworks:
         return
     message = f"{listing.source} has no {listed((facts.title for facts in matrix.frameworks.values()), 'or')}."
-    if others := listing.find(_OTHER_GPU_LIBRARIES):
+    if others := listing.find(matrix.foreign.other_gpu_libraries):
         message += f" envgen cannot tell whether {others[0].name} will use the card."
     yield Finding(CheckCode.NO_TENSORFLOW, "warning" if others else "error", message, evidence=evidence_of(*others[:1]))
 
@@ -126,7 +125,9 @@ def _unpinned(resolution: Resolution) -> Iterator[Finding]:
         one for one in (resolution.cuda, resolution.cudnn) if one and one.manager == "conda" and not one.version
     ]
     builds = resolution.stack.gpu_builds()
-    if open_lines and any(gpu.supplier == Supplier.CONDA and build.source != Source.CONDA for build, gpu in builds):
+    if open_lines and any(
+        gpu.supplier == Supplier.CONDA and build.source != BuildSource.CONDA for build, gpu in builds
+    ):
         message = "CUDA or cuDNN is not pinned, so the result depends on the date of the install."
         yield Finding(CheckCode.UNPINNED, "warning", message, evidence=evidence_of(*open_lines))
 
@@ -184,7 +185,7 @@ def _is_about_anothers_cuda(resolution: Resolution, stack: Stack, finding: Findi
     if finding.code not in _OF_A_SHARED_CUDA or resolution.cuda or len(list(stack.gpu_builds())) < 2:
         return False
     for build, gpu in stack.gpu_builds():
-        if build.framework in finding.about and gpu.supplier == Supplier.CONDA and build.source != Source.CONDA:
+        if build.framework in finding.about and gpu.supplier == Supplier.CONDA and build.source != BuildSource.CONDA:
             return True
     return False
 
@@ -197,7 +198,9 @@ def _for_an_older_cuda(matrix: Matrix, findings: list[Finding], target: Target) 
 
 def _pip_over_conda(matrix: Matrix, resolution: Resolution, stack: Stack, target: Target) -> Iterator[Finding]:
     """conda's build is spared some caps only beside conda's own packages."""
-    as_wheels = tuple(replace(build, source=Source.PYPI) for build in stack.builds if build.source == Source.CONDA)
+    as_wheels = tuple(
+        replace(build, source=BuildSource.PYPI) for build in stack.builds if build.source == BuildSource.CONDA
+    )
     if not as_wheels:
         return iter(())
     said = resolution.packages.said

@@ -19,7 +19,7 @@ from envgen.diagnose.check.requested import (
     packaging_of,
 )
 from envgen.facts.matrix import Matrix
-from envgen.model.build import Build, GpuCode, Source, Supplier
+from envgen.model.build import Build, BuildSource, GpuCode, Supplier
 from envgen.model.codes import CheckCode, LogCode, StackCode
 from envgen.model.stack import Target
 from envgen.model.versions import is_conda_gpu_build, matches, minor, requirement_name, shown, without_patch
@@ -116,7 +116,7 @@ class _CondaSearch:
         return next((build.version for build in builds if self.entry.admits(build.version)), pin)
 
     def _is_its_channels(self, build: Build) -> bool:
-        return build.source == Source.CONDA and bool(build.gpu) and self.channel is Channel.COMMUNITY
+        return build.source == BuildSource.CONDA and bool(build.gpu) and self.channel is Channel.COMMUNITY
 
     def _lists(self, *names: str) -> bool:
         return bool(self.listing.find(names, "conda"))
@@ -173,7 +173,7 @@ class _CondaSearch:
         requested = self.requested
         requested.cpu_cause = cause
         if self.version:
-            requested.builds = [cpu_stand_in(self.matrix, self.framework, self.version, Source.CONDA)]
+            requested.builds = [cpu_stand_in(self.matrix, self.framework, self.version, BuildSource.CONDA)]
         elif cause:
             requested.report(StackCode.CPU_BUILD, "error", f"{cause} It would train on the CPU.")
             requested.findings.reverse()
@@ -249,7 +249,7 @@ class _CondaSearch:
         halves = [text for text in like.requirements if requirement_name(text) in self.matrix.packages.other_halves]
         return replace(
             like,
-            source=Source.CONDA,
+            source=BuildSource.CONDA,
             gpu=self._with_listed_cudnn(gpu),
             pythons=self._pythons(like),
             glibc=None,
@@ -264,7 +264,9 @@ class _CondaSearch:
         if self.channel is not Channel.MAKERS:
             return None
         builds = [build for build in self.matrix.builds(self.framework) if build.version == self.version]
-        return max((build.gpu.cuda for build in builds if build.gpu and build.source != Source.CONDA), default=None)
+        return max(
+            (build.gpu.cuda for build in builds if build.gpu and build.source != BuildSource.CONDA), default=None
+        )
 
     def _with_listed_cudnn(self, gpu: GpuCode) -> GpuCode:
         is_vouched_for = self.listing.is_export or self.channel is Channel.MAKERS  # The makers link theirs in.

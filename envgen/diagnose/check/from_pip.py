@@ -16,7 +16,7 @@ from envgen.diagnose.check.requested import (
     packaging_of,
 )
 from envgen.facts.matrix import Matrix
-from envgen.model.build import Build, GpuCode, Source, Supplier
+from envgen.model.build import Build, BuildSource, GpuCode, Supplier
 from envgen.model.codes import CheckCode, LogCode, RequestCode
 from envgen.model.platform import Platform
 from envgen.model.stack import Target
@@ -37,7 +37,7 @@ class _PipSearch:
         self.entry, self.framework = requested.entry, requested.framework
         self.platform: Platform = target.platform or matrix.default_platform
         self.facts, self.packaging = matrix.frameworks[self.framework], packaging_of(matrix, self.framework)
-        self.wheels = [build for build in matrix.builds(self.framework) if build.source != Source.CONDA]
+        self.wheels = [build for build in matrix.builds(self.framework) if build.source != BuildSource.CONDA]
         self.pin = self.entry.version
         self.label = (self.pin.local if self.pin else None) or ""
         self.addresses = [one for one in listing.addresses if one.kind in ("index", "page of links")]
@@ -145,7 +145,7 @@ class _PipSearch:
         if not self.facts.index or self.platform.macos:
             return
         for build in self.wheels:
-            if build.source == Source.PYPI and label_of_build(build) in labels:
+            if build.source == BuildSource.PYPI and label_of_build(build) in labels:
                 yield replace(build, local=label_of_build(build))
 
     def _is_meant(self, build: Build) -> bool:
@@ -215,7 +215,7 @@ class _PipSearch:
             return
         version = Version(pin.base_version)
         if self._is_for_the_cpu(version, label):
-            requested.builds = [cpu_stand_in(self.matrix, self.framework, version, Source.PYPI)]
+            requested.builds = [cpu_stand_in(self.matrix, self.framework, version, BuildSource.PYPI)]
             return
         if self.has_plugins and not self.addresses and self._is_before_the_plugin(version):
             message = f"PyPI has no GPU code for {self.facts.title} {version}, and no other index is listed."

@@ -8,7 +8,7 @@ from envgen.diagnose.check.resolution import Resolution
 from envgen.facts.matrix import Matrix
 from envgen.facts.schema import AndCuda
 from envgen.model import wheel
-from envgen.model.build import Build, GpuCode, Source, Supplier
+from envgen.model.build import Build, BuildSource, GpuCode, Supplier
 from envgen.model.codes import CheckCode, StackCode, VerifyCode
 from envgen.model.findings import Finding, Severity
 from envgen.model.stack import Target
@@ -22,14 +22,14 @@ NOT_FOUND = StackCode.CUDA_LIBRARIES_NOT_FOUND
 def library_findings(matrix: Matrix, listing: Listing, resolution: Resolution, target: Target) -> Iterator[Finding]:
     for requested in resolution.frameworks:
         build = resolution.stack.build_of(requested.framework)
-        if not (build and build.gpu) or build.source == Source.CONDA or target.platform_name not in build.pythons:
+        if not (build and build.gpu) or build.source == BuildSource.CONDA or target.platform_name not in build.pythons:
             continue
         evidence = evidence_of(requested.entry, resolution.cuda, resolution.cudnn)
-        for finding in _Search(matrix, listing, resolution, requested, build, build.gpu).findings(target):
+        for finding in _LibraryCheck(matrix, listing, resolution, requested, build, build.gpu).findings(target):
             yield replace(finding, evidence=evidence, about=(build.framework,))
 
 
-class _Search:
+class _LibraryCheck:
     def __init__(
         self,
         matrix: Matrix,

@@ -9,7 +9,7 @@ from envgen.diagnose.check.requested import image_of, lines_in_force
 from envgen.facts.companions import is_companion
 from envgen.facts.constraints import Constraint
 from envgen.facts.matrix import Matrix
-from envgen.model.build import Build, Source
+from envgen.model.build import Build, BuildSource
 from envgen.model.findings import Severity
 from envgen.model.records import frozen
 from envgen.model.specs import can_meet
@@ -20,7 +20,7 @@ from envgen.sources.listing import Entry, Listing, evidence_of, joint_specifier
 
 
 @frozen()
-class Packages:
+class OtherPackages:
     said: dict[str, Entry]
     specifiers: dict[str, str] = field(default_factory=dict)  # For a stack.
     # Those that no line holds back, each with the severity of that. None, for the rule's own, where it is certain.
@@ -54,8 +54,8 @@ def packages_beside(
     builds: list[Build],
     python: Version | None,
     uses: frozenset[str],
-) -> Packages:
-    packages = Packages(said)
+) -> OtherPackages:
+    packages = OtherPackages(said)
     for name, entry in said.items():
         is_used = not entry.constraint or any(name in build.bounds(python) for build in builds)
         is_known = not entry.url or entry.specifier  # An address says nothing of the version behind it.
@@ -66,7 +66,7 @@ def packages_beside(
         for build in builds:
             # An image has its framework with the packages of its day, and pip leaves those as they are.
             is_there = any(image_of(listing, entry) for entry in listing.find([build.framework]))
-            if build.source != Source.CONDA and not is_there:
+            if build.source != BuildSource.CONDA and not is_there:
                 pythons = [python] if python else build.pythons_on(None)
                 for cap in caps_of(matrix, build):
                     _open_past(packages, cap, [build], pythons, is_alone=is_alone)
@@ -84,7 +84,7 @@ def _is_settled_by(matrix: Matrix, listing: Listing, build: Build, entry: Entry,
     """Whether a conda package ends as the build needs it, whatever its line says."""
     if entry.manager != "conda":
         return False
-    if build.source == Source.CONDA:  # conda has its own opinion of which companion goes with it.
+    if build.source == BuildSource.CONDA:  # conda has its own opinion of which companion goes with it.
         is_tied = is_companion(matrix, entry.name, build) or entry.name in build.bounds(python)
         return is_tied and (listing.is_export or entry.name not in build.bundled)
     is_replaced = not can_meet(entry.specifier, build.bounds(python).get(entry.name, ""))
@@ -92,7 +92,7 @@ def _is_settled_by(matrix: Matrix, listing: Listing, build: Build, entry: Entry,
 
 
 def _open_past(
-    packages: Packages, row: Constraint, builds: list[Build], pythons: Sequence[Version], *, is_alone: bool
+    packages: OtherPackages, row: Constraint, builds: list[Build], pythons: Sequence[Version], *, is_alone: bool
 ) -> None:
     """Where nothing holds a package below a row's upper limit, pip takes a release past it."""
     name = row.package
@@ -108,7 +108,7 @@ def _open_past(
             packages.open[name] = "note"
 
 
-def _open_companions(matrix: Matrix, packages: Packages, build: Build) -> None:
+def _open_companions(matrix: Matrix, packages: OtherPackages, build: Build) -> None:
     for name, newest in matrix.foreign.unbound.items():
         wanted = packages.specifiers.get(name)
         entry = packages.said.get(name)

@@ -8,8 +8,8 @@ from packaging.version import Version
 
 from envgen.facts.matrix import Matrix
 from envgen.frameworks import FRAMEWORKS
-from envgen.frameworks.packaging import Packaging
-from envgen.model.build import Build, Source
+from envgen.frameworks.base import Packaging
+from envgen.model.build import Build, BuildSource
 from envgen.model.codes import Code, RequestCode
 from envgen.model.findings import Finding, Severity
 from envgen.model.specs import can_meet
@@ -96,11 +96,11 @@ def nearest_gpu_build(matrix: Matrix, framework: str, version: Version, cuda: Ve
     def distance(build: Build) -> tuple[int, int, bool, bool]:
         own = build.gpu.cuda if build.gpu else version
         wanted = cuda or own
-        is_elsewhere = build.source != Source.PYPI
+        is_elsewhere = build.source != BuildSource.PYPI
         return abs(own.major - wanted.major), abs(own.minor - wanted.minor), build.version != version, is_elsewhere
 
     series = [build for build in matrix.builds(framework) if minor(build.version) == minor(version)]
-    wheels = [build for build in series if build.gpu and build.source != Source.CONDA]
+    wheels = [build for build in series if build.gpu and build.source != BuildSource.CONDA]
     # A series that began before its wheels had GPU code says nothing of its early releases.
     if not wheels or version < min(build.version for build in wheels):
         return None
@@ -109,7 +109,7 @@ def nearest_gpu_build(matrix: Matrix, framework: str, version: Version, cuda: Ve
     return replace(nearest, version=version, local="", pythons={k: v for b in alike for k, v in b.pythons.items()})
 
 
-def cpu_stand_in(matrix: Matrix, framework: str, version: Version, source: Source) -> Build:
+def cpu_stand_in(matrix: Matrix, framework: str, version: Version, source: BuildSource) -> Build:
     """For a release without GPU code of which little else is known. It suits any platform and Python."""
     return Build(
         framework=framework,

@@ -6,10 +6,10 @@ from dataclasses import replace
 from packaging.version import Version
 
 from envgen.diagnose.check.identify import requested_frameworks
-from envgen.diagnose.check.packages import Packages, packages_beside, said_of_packages
+from envgen.diagnose.check.packages import OtherPackages, packages_beside, said_of_packages
 from envgen.diagnose.check.requested import RequestedFramework, first_named, packaging_of
 from envgen.facts.matrix import Matrix
-from envgen.model.build import Build, Source, Supplier
+from envgen.model.build import Build, BuildSource, Supplier
 from envgen.model.records import frozen
 from envgen.model.specs import can_meet
 from envgen.model.stack import Stack, Target
@@ -21,7 +21,7 @@ from envgen.sources.listing import Entry, Listing
 class Resolution:
     frameworks: list[RequestedFramework]
     stacks: list[Stack]  # One for each CUDA and cuDNN that the listing allows, the newest first.
-    packages: Packages
+    packages: OtherPackages
     cuda: Entry | None
     cudnn: Entry | None
     python_is_open: bool  # The stacks' Python is conda's newest, because no line pins it.
@@ -157,7 +157,7 @@ def _toolkits(
 ) -> list[_Pair]:
     codes = [gpu for _, gpu in stack.gpu_builds()]
     opens_condas = any(
-        build.source != Source.CONDA and gpu.supplier == Supplier.CONDA for build, gpu in stack.gpu_builds()
+        build.source != BuildSource.CONDA and gpu.supplier == Supplier.CONDA for build, gpu in stack.gpu_builds()
     )
     if opens_condas and cuda and cuda.manager == "conda":
         return _allowed(matrix, cuda, cudnn)

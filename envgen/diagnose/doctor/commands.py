@@ -12,7 +12,7 @@ from packaging.version import Version
 from envgen.diagnose.doctor.log_facts import LogFacts
 from envgen.diagnose.doctor.remedy import Fault, Remedy
 from envgen.facts.cards import NO_CARD
-from envgen.model.build import Source, Supplier
+from envgen.model.build import BuildSource, Supplier
 from envgen.model.codes import LogCode, StackCode
 from envgen.model.stack import Choice
 from envgen.model.text import command_line, listed
@@ -101,7 +101,7 @@ def _reinstall_framework(facts: LogFacts, fault: Fault, remedy: Remedy, resolver
 
 def _install_commands(facts: LogFacts, fault: Fault, remedy: Remedy, choice: Choice) -> list[str]:
     build = choice.build_of(fault.framework)
-    if not build or build.source == Source.CONDA:
+    if not build or build.source == BuildSource.CONDA:
         return []
     if any(requirement_name(text) not in build.bundled for text in remedy.pip):
         return []  # Their versions are known only after a lock.
@@ -124,7 +124,7 @@ def _install_commands(facts: LogFacts, fault: Fault, remedy: Remedy, choice: Cho
     name = f"{fault.framework}[{extra}]" if extra else fault.framework
     arguments = [f"{name}=={build.version}", *(f"{other}=={version}" for other, version in bundled.items()), *beside]
     arguments += dict.fromkeys(cap.requirement for cap in caps_of(facts.matrix, build) if not cap.partial)
-    if build.source == Source.INDEX:
+    if build.source == BuildSource.INDEX:
         arguments += ["--index-url", f"{facts.matrix.frameworks[fault.framework].index}/{build.local}"]
     lines.append(command_line(*PIP, "install", *arguments))
     driver = choice.cuda and facts.matrix.minimum_driver(choice.cuda, facts.matrix.driver_platform(facts.target))

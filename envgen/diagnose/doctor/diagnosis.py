@@ -13,18 +13,16 @@ from envgen.diagnose.doctor import known_causes
 from envgen.diagnose.doctor.builds import unexplained_build
 from envgen.diagnose.doctor.commands import commands
 from envgen.diagnose.doctor.cuda import kernel_faults, library_faults
-from envgen.diagnose.doctor.failure import Failure, Kind
+from envgen.diagnose.doctor.failure import Failure, Kind, last_reported, unwrapped
 from envgen.diagnose.doctor.installers import installer_fault
 from envgen.diagnose.doctor.likely_causes import likely_cause
 from envgen.diagnose.doctor.log_facts import LogFacts, in_order
 from envgen.diagnose.doctor.log_scan import scan, search
 from envgen.diagnose.doctor.missing_names import missing_name
-from envgen.diagnose.doctor.native_code import native_fault
+from envgen.diagnose.doctor.native_code import missing_from_the_system, native_fault
 from envgen.diagnose.doctor.remedy import NO_ENVIRONMENT, Fault
-from envgen.diagnose.doctor.reported import last_reported, unwrapped
 from envgen.diagnose.doctor.signatures import Symptom, filled, load_signatures
 from envgen.diagnose.doctor.stack_rules import against_the_rules
-from envgen.diagnose.doctor.system_packages import missing_from_the_system
 from envgen.diagnose.index import not_looked_up
 from envgen.facts.matrix import Matrix
 from envgen.model.codes import LogCode, StackCode

@@ -36,7 +36,7 @@ class Blame(StrEnum):
 
 
 @frozen(kw_only=True)
-class Cure:
+class SuggestedFix:
     """One change to the environment. Its fields apply together."""
 
     pip: tuple[str, ...] = ()
@@ -50,10 +50,10 @@ class Cure:
 @frozen(kw_only=True)
 class Explanation:
     blame: Blame
-    finding: Finding  # Its fix is advice in words. It does not repeat the cures.
+    finding: Finding  # Its fix is advice in words. It does not repeat `suggested`.
     line: str
     place: str = ""  # The innermost frame in the project's own files, as FILE:LINE.
-    cures: tuple[Cure, ...] = ()  # Alternatives, the best first.
+    suggested: tuple[SuggestedFix, ...] = ()  # Alternatives, the best first.
     suspects: tuple[str, ...] = ()  # Distributions of which an earlier series may work, the likeliest first.
 
 
@@ -77,8 +77,8 @@ def explain_failure(
         finding = Finding(LogCode.UNDETERMINED, "error", "The command failed, and its output does not show why.")
         return Explanation(blame=Blame.UNKNOWN, finding=finding, line=last_line[:200])
 
-    blame, cures = _blame(facts, cause), _cures(cause)
-    if blame in (Blame.UNKNOWN, Blame.PROJECT) and cures:
+    blame, suggested = _blame(facts, cause), _suggestions(cause)
+    if blame in (Blame.UNKNOWN, Blame.PROJECT) and suggested:
         blame = Blame.ENVIRONMENT
     may_be_a_version = blame == Blame.UNKNOWN or (
         blame == Blame.ENVIRONMENT and cause.finding.code != LogCode.MODULE_MISSING
@@ -88,7 +88,7 @@ def explain_failure(
         finding=cause.finding,
         line=cause.finding.evidence[-1].text,
         place=_place(facts, facts.project),
-        cures=cures if blame == Blame.ENVIRONMENT else (),
+        suggested=suggested if blame == Blame.ENVIRONMENT else (),
         suspects=_suspects(facts) if may_be_a_version else (),
     )
 
@@ -105,24 +105,24 @@ def _blame(facts: LogFacts, cause: Fault) -> Blame:
     return Blame.ENVIRONMENT
 
 
-def _cures(cause: Fault) -> tuple[Cure, ...]:
-    cures = []
+def _suggestions(cause: Fault) -> tuple[SuggestedFix, ...]:
+    suggested = []
     for remedy in (cause.remedy, *cause.others):
-        cure = _as_cure(remedy)
+        suggestion = _as_suggestion(remedy)
         if not remedy.releases:
-            cures.append(cure)
+            suggested.append(suggestion)
         for releases in reversed(remedy.releases):
-            cures.append(replace(cure, pip=(f"{cause.framework}{releases}", *cure.pip)))
-    return tuple(cure for cure in cures if cure != Cure())
+            suggested.append(replace(suggestion, pip=(f"{cause.framework}{releases}", *suggestion.pip)))
+    return tuple(suggestion for suggestion in suggested if suggestion != SuggestedFix())
 
 
-def _as_cure(remedy: Remedy) -> Cure:
+def _as_suggestion(remedy: Remedy) -> SuggestedFix:
     limits = []
     if remedy.oldest_python:
         limits.append(f">={remedy.oldest_python}")
     if remedy.python:
         limits.append(f"<{remedy.python.major}.{remedy.python.minor + 1}")
-    return Cure(
+    return SuggestedFix(
         pip=remedy.pip + remedy.caps,
         module=remedy.module,
         conda=remedy.conda,

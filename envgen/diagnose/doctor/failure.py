@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from envgen.diagnose.doctor.log_scan import Passage, excerpt
@@ -42,6 +42,11 @@ _MACHINERY = re.compile(
     r"<frozen |importlib|shiboken|pydev|_envgen_runtime|[/\\](?:imp|runpy|ctypes[/\\]__init__)\.py"
     r"|(?:lib/python[\d.]+/|Python\d+\\[Ll]ib\\)(?!site-packages|dist-packages)"
 )
+MAX_ERRORS = 3
+
+# What a program puts between its own words and those of the error.
+_SEPARATOR = re.compile(r""": |!!! |\(["']| - """)
+_REMARK = r"\b(?:INFO|DEBUG)\b|^I\d{4} |Unable to initialize backend"
 
 
 class Kind(StrEnum):
@@ -108,7 +113,7 @@ def package_of(path: str) -> str:
 def what_ended(passages: list[Passage], endings: Endings) -> list[Failure]:
     """The failure that ended the run, then those that it only passes on. Empty where the run did not fail."""
     for passage in passages:
-        if last := _Reader(passage, endings).read():
+        if last := _FailureReader(passage, endings).read():
             while last.earlier and _only_reports(last, last.earlier, endings):
                 last = last.earlier
             return list(_chain(last))
@@ -135,7 +140,7 @@ def _chain(failure: Failure) -> Iterator[Failure]:
         yield from _chain(failure.earlier)
 
 
-class _Reader:
+class _FailureReader:
     """Goes through a passage line by line, and remembers the failures that it has passed."""
 
     def __init__(self, passage: Passage, endings: Endings) -> None:
@@ -250,3 +255,37 @@ class _Reader:
 
     def _evidence(self, number: int, line: str, position: int = 0) -> Evidence:
         return Evidence(self.passage.source, number, excerpt(line, position))
+
+
+# Python's errors that a program has caught, and has logged in its own words with no traceback of them.
+
+
+def as_python_raised_it(line: str, endings: Endings) -> str:
+    """Such as `ImportError: cannot import name ...` for `Could not load X: cannot import name ...`. Else empty."""
+    for exception, patterns in endings.reported.items():
+        if found := re.search("|".join(patterns), line):
+            start = _SEPARATOR.split(line[: found.start()])[-1][-MAX_COLUMNS:]
+            return f"{exception}: {start.lstrip()}{line[found.start() :][:MAX_COLUMNS]}"
+    return ""
+
+
+def unwrapped(failure: Failure, endings: Endings) -> Failure | None:
+    """The error whose words a failure repeats. The frames are those of the handler, so they are left out."""
+    for line in failure.lines[:2] if failure.kind == Kind.EXCEPTION else ():
+        error = as_python_raised_it(line, endings)
+        if error and error.partition(":")[2] != failure.lines[0].partition(":")[2]:
+            return replace(failure, lines=[error], frames=[], earlier=None, link="")
+    return None
+
+
+def last_reported(passages: list[Passage], endings: Endings) -> list[Failure]:
+    """For a log with no failure of its own. The latest comes first."""
+    errors: list[Failure] = []
+    for passage in passages[:1]:
+        lines = without_credentials(passage.text).split("\n")
+        for number, line in reversed(list(enumerate(lines, start=passage.first_line))):
+            error = as_python_raised_it(line, endings) if len(errors) < MAX_ERRORS else ""
+            if error and not any(re.search(pattern, line) for pattern in (_REMARK, *endings.not_failures)):
+                evidence = Evidence(passage.source, number, excerpt(line, 0))
+                errors.append(Failure(kind=Kind.EXCEPTION, evidence=evidence, first_line=number, lines=[error]))
+    return errors

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from envgen.diagnose.doctor.failure import Failure, package_of
 from envgen.diagnose.doctor.log_facts import LogFacts
+from envgen.diagnose.doctor.remedy import PACKAGES_OF_THEIR_TIME
 from envgen.diagnose.doctor.signatures import Role
 from envgen.model.codes import LogCode
 from envgen.model.findings import Finding
@@ -24,7 +25,6 @@ _NO_MEMBER = re.compile(r"AttributeError: (?:type object '\w+'|'_?[A-Z]\w+' obje
 _OF_NONE = re.compile(r"(?:Attribute|Type)Error: .*'NoneType'")
 _IS_LOOKUP = re.compile(r"in _*getattr(?:ibute)?_*\b|in _(?:wrapped_)?call_impl\b")
 _NOT_LOADED = re.compile(r"DLL load failed while importing (\w+)")
-_OF_THEIR_TIME = "For all of a project's packages as they were when it was written: envgen make --from DIR"
 
 _Advice = tuple[str, str]
 
@@ -86,7 +86,10 @@ def _other_version(facts: LogFacts, failure: Failure) -> _Advice | None:
         return message, _other_version_of(facts, package)
     message = f"{problem} If it comes from a package, the code was most likely written for another version of that."
     fix = "If it is the project's own, this is a bug in the project: correct that line, or update the project."
-    return message, f"Install the versions that the project's requirements or README name.\n{_OF_THEIR_TIME}\n{fix}"
+    return (
+        message,
+        f"Install the versions that the project's requirements or README name.\n{PACKAGES_OF_THEIR_TIME}\n{fix}",
+    )
 
 
 def _innermost_library(facts: LogFacts, failure: Failure) -> str:
@@ -104,7 +107,7 @@ def _other_version_of(facts: LogFacts, module: str) -> str:
     lines = [f"Install the version of {name} that the project's requirements or README name."]
     if (version := facts.version_of(name)) and not facts.package_on_the_index(name).framework:
         lines.append(f"Or go back a step: {command_line('python', '-m', 'pip', 'install', f'{name}<{short(version)}')}")
-    return "\n".join([*lines, _OF_THEIR_TIME])
+    return "\n".join([*lines, PACKAGES_OF_THEIR_TIME])
 
 
 def _dll(facts: LogFacts, failure: Failure) -> _Advice | None:

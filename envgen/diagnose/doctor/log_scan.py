@@ -82,7 +82,7 @@ class Scan:
 def scan(stream: IO[bytes], source: str, patterns: Sequence[Pattern]) -> Scan:
     """Searches a whole log."""
     collector = _Collector()
-    live = _Sieve(patterns)
+    live = _Prefilter(patterns)
     around: dict[Pattern, tuple[Passage, ...]] = {}
     for before, chunk, after in _with_neighbours(_chunks(stream, source), Passage(source, 1, "")):
         # The end of a log matters most, so it gets every pattern. Most logs are no more than that.
@@ -144,7 +144,7 @@ class _Collector:
         return {name: sorted(hits.values(), key=lambda hit: hit.evidence.line) for name, hits in self.found.items()}
 
 
-class _Sieve:
+class _Prefilter:
     """Tells in one pass which patterns' literal text a chunk holds, even with colour codes between its words."""
 
     def __init__(self, patterns: Sequence[Pattern]) -> None:

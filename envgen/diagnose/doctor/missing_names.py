@@ -9,7 +9,15 @@ from envgen.diagnose.doctor.calls import SHORT_NAMES, called_wrongly, home_of_cl
 from envgen.diagnose.doctor.failure import Failure
 from envgen.diagnose.doctor.log_facts import LogFacts
 from envgen.diagnose.doctor.release_search import ReleaseSearch, newest_python_of
-from envgen.diagnose.doctor.remedy import ANY_ENVIRONMENT, NO_ENVIRONMENT, Fault, Remedy, companion_remedy, requiring
+from envgen.diagnose.doctor.remedy import (
+    ANY_ENVIRONMENT,
+    NO_ENVIRONMENT,
+    PACKAGES_OF_THEIR_TIME,
+    Fault,
+    Remedy,
+    companion_remedy,
+    requiring,
+)
 from envgen.diagnose.doctor.signatures import OldCode, Package, Role, filled
 from envgen.facts import names
 from envgen.model.codes import Code, LogCode, StackCode, code_named
@@ -43,7 +51,6 @@ _PASSED_ON = re.compile(
 _UNKNOWN_ARGUMENT = re.compile(r"TypeError: [\w.]+\(\) got an unexpected keyword argument '(\w+)'")
 # A module's own __getattr__ raises on behalf of the frame above it.
 _IS_LOOKUP = re.compile(r"in (?:\S+\.)?(?:_*getattr_*|_load|_import_module|wrapper)\b")
-_OF_THEIR_TIME = "For a project's packages as they were when it was written: envgen make --from DIR"
 
 
 def missing_name(facts: LogFacts, failure: Failure) -> Fault | None:
@@ -317,14 +324,14 @@ class _MissingName:
             message += " The two may be of different dates, but no version that has the name was found."
             if asker.role == Role.FRAMEWORK:
                 return self._fault(LogCode.UNDETERMINED, message, "", ANY_ENVIRONMENT)
-            return self._fault(LogCode.UNDETERMINED, message, _OF_THEIR_TIME, NO_ENVIRONMENT)
+            return self._fault(LogCode.UNDETERMINED, message, PACKAGES_OF_THEIR_TIME, NO_ENVIRONMENT)
         message += " The two were made for different releases."
         half = next((package for package in (owner, asker) if package.role == Role.HALF), None)
         code = self._code_of_half(half) if half and asker.role != Role.COMPANION else StackCode.COMPANION_MISMATCH
         remedy = companion_remedy(self.facts, asker)
         if remedy.pip or asker.role in (Role.FRAMEWORK, Role.HALF):
             return self._fault(code, message, "", remedy)
-        return self._fault(code, message, _OF_THEIR_TIME, NO_ENVIRONMENT)
+        return self._fault(code, message, PACKAGES_OF_THEIR_TIME, NO_ENVIRONMENT)
 
     def _mixed_files(self) -> Fault:
         message = f"{self.uses}, its own name, and does not find it. Files from two installations are mixed."

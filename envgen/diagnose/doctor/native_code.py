@@ -5,9 +5,10 @@ from pathlib import PurePosixPath
 
 from envgen.diagnose.doctor.failure import Failure, package_of
 from envgen.diagnose.doctor.log_facts import LogFacts, is_cuda_library
-from envgen.diagnose.doctor.remedy import NO_ENVIRONMENT, Fault, companion_remedy
+from envgen.diagnose.doctor.remedy import NO_ENVIRONMENT, Fault, Remedy, companion_remedy
 from envgen.diagnose.doctor.signatures import Package, Role
 from envgen.facts.extensions import extension_facts
+from envgen.facts.system import system_packages
 from envgen.model.codes import LogCode, StackCode
 from envgen.model.findings import Finding
 from envgen.model.text import listed
@@ -26,6 +27,10 @@ _IMPORTS_KERNELS = re.compile(r"import [\w.]*(?:_cuda|\b_C)\b")
 _ANEW = "--force-reinstall --no-deps --no-cache-dir --no-build-isolation"
 _NVIDIA_LIBRARY = re.compile(r"lib(cu|nv|nccl)")
 _NVIDIA_SYMBOL = re.compile(r"_*(cu[A-Zdbfprs]|nccl|nv[A-Zrmt])")
+_LIBRARY = re.compile(r"(lib[\w.+-]+): cannot open shared object")
+_PROGRAM = re.compile(
+    r"No such file or directory: '([\w-]+)'|([\w-]+): (?:command )?not found|'([\w-]+)' is not recognized"
+)
 
 
 def native_fault(facts: LogFacts, failure: Failure) -> Fault | None:
@@ -119,3 +124,23 @@ def _framework_of(facts: LogFacts, symbol_or_library: str) -> str:
         if re.search(framework_log.symbols, symbol_or_library):
             return framework
     return ""
+
+
+# A library or a program that pip does not install, and that the system lacks.
+
+
+def missing_from_the_system(facts: LogFacts, failure: Failure) -> Fault | None:
+    """None where the failure is of another kind, or no package is known to have what is missing."""
+    text = failure.message.text
+    name = package = ""
+    if library := _LIBRARY.search(text):
+        name = library[1]
+        package = next((one for one, row in system_packages().items() if name.startswith(row.libraries)), "")
+    elif program := _PROGRAM.search(text):
+        name = program[1] or program[2] or program[3]
+        package = next((one for one, row in system_packages().items() if name in row.programs), "")
+    if not package:
+        return None
+    message = f"{name} is not installed, or not on the search path. pip does not install it."
+    finding = Finding(LogCode.SYSTEM_PACKAGE_MISSING, "error", message, evidence=(failure.evidence,))
+    return Fault(finding, facts.framework, Remedy(conda=(package,), make=False))

@@ -38,6 +38,7 @@ class Remedy:
 
 ANY_ENVIRONMENT = Remedy()
 NO_ENVIRONMENT = Remedy(make=False)
+PACKAGES_OF_THEIR_TIME = "For a project's packages as they were when it was written: envgen make --from DIR"
 
 
 @frozen()

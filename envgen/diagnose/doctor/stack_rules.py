@@ -11,7 +11,7 @@ from envgen.diagnose.doctor.log_facts import LogFacts, in_order
 from envgen.diagnose.doctor.remedy import Fault
 from envgen.diagnose.doctor.signatures import version_key
 from envgen.frameworks import evaluate
-from envgen.model.build import Build, Source
+from envgen.model.build import Build, BuildSource
 from envgen.model.codes import StackCode
 from envgen.model.findings import Evidence, Finding
 from envgen.model.stack import Stack, Target
@@ -39,7 +39,7 @@ def possible_builds(facts: LogFacts, framework: str) -> list[Build]:
     if not version or facts.series(framework) != [f"{version.major}.{version.minor}"]:
         return []
     if facts.signatures.framework_logs[framework].version_settles_build:
-        return [build for build in builds if build.source == Source.PYPI and not version.local]
+        return [build for build in builds if build.source == BuildSource.PYPI and not version.local]
     cuda = _built_with(facts, framework)
     return [build for build in builds if cuda and build.gpu and starts_with(build.gpu.cuda, cuda)]
 

@@ -11,7 +11,7 @@ from envgen.diagnose.verify.probing import Step
 from envgen.facts.matrix import Matrix
 from envgen.frameworks import FRAMEWORKS
 from envgen.install.inventory import CondaPackage
-from envgen.model.build import Build, GpuCode, Source, Supplier
+from envgen.model.build import Build, BuildSource, GpuCode, Supplier
 from envgen.model.codes import RequestCode
 from envgen.model.findings import Finding
 from envgen.model.records import frozen
@@ -21,7 +21,7 @@ from envgen.model.versions import cudnn_version, is_conda_gpu_build, matches, mi
 
 
 @frozen(kw_only=True)
-class Installed:
+class InstalledFramework:
     """A framework as the records of pip and conda show it."""
 
     framework: str
@@ -40,7 +40,7 @@ class Installed:
         return f"{self.distribution.name} {self.version or ''}".strip()
 
 
-def installed_frameworks(matrix: Matrix, environment: Environment) -> Iterator[Installed]:
+def installed_frameworks(matrix: Matrix, environment: Environment) -> Iterator[InstalledFramework]:
     for framework in FRAMEWORKS:
         holders = _holders(matrix, environment, framework)
         if not holders:
@@ -50,7 +50,7 @@ def installed_frameworks(matrix: Matrix, environment: Environment) -> Iterator[I
             one for name, one in environment.conda.items() if matrix.framework_of(matrix.pip_name(name)) == framework
         ]
         requirers = [environment.by_name[name] for name in facts.incidental_to if name in environment.by_name]
-        yield Installed(
+        yield InstalledFramework(
             framework=framework,
             title=facts.title,
             distribution=first,
@@ -76,7 +76,7 @@ def _overwrites(first: Distribution, other: Distribution, framework: str) -> boo
     return other.version != first.version or f"{framework}/__init__.py" in first.files & other.files
 
 
-def own_findings(matrix: Matrix, installed: Installed) -> Iterator[Finding]:
+def own_findings(matrix: Matrix, installed: InstalledFramework) -> Iterator[Finding]:
     """What is wrong with the installation itself, before any rule."""
     if installed.rivals:
         names = listed([installed.distribution, *installed.rivals])
@@ -88,7 +88,7 @@ def own_findings(matrix: Matrix, installed: Installed) -> Iterator[Finding]:
 
 
 def build_of(
-    matrix: Matrix, environment: Environment, installed: Installed, said: Step, target: Target
+    matrix: Matrix, environment: Environment, installed: InstalledFramework, said: Step, target: Target
 ) -> Build | None:
     """The matrix's nearest build, corrected by what the framework `said` as it loaded. None if too little is known."""
     version = installed.version
@@ -110,20 +110,20 @@ def build_of(
         title=installed.title,
         version=version,
         label="installed",
-        source=Source.PYPI,
+        source=BuildSource.PYPI,
         distributions=(installed.distribution.name,),
         pythons={},
         gpu=None,
     )
     build = replace(known or bare, version=Version(version.base_version), local=version.local or "", gpu=gpu)
-    if installed.conda and build.source != Source.CONDA:
+    if installed.conda and build.source != BuildSource.CONDA:
         # conda's builds state their own requirements to conda, and those are not the wheel's.
-        build = replace(build, source=Source.CONDA, requirements=(), python_requirements={}, nvidia=(), glibc=None)
+        build = replace(build, source=BuildSource.CONDA, requirements=(), python_requirements={}, nvidia=(), glibc=None)
     # It is here, so there is such a build for this platform and this Python.
     return replace(build, pythons={target.platform_name or "": (without_patch(environment.python),)})
 
 
-def _build_for_wsl(matrix: Matrix, installed: Installed, version: Version, target: Target) -> Build | None:
+def _build_for_wsl(matrix: Matrix, installed: InstalledFramework, version: Version, target: Target) -> Build | None:
     """Where Windows has no GPU build of the release at all, the rules explain that from Linux's."""
     if target.cpu_only or not (target.platform and target.platform.wsl_guest):
         return None
@@ -132,20 +132,20 @@ def _build_for_wsl(matrix: Matrix, installed: Installed, version: Version, targe
     return matrix.gpu_wheel(installed.framework, version)
 
 
-def _of_its_series(matrix: Matrix, installed: Installed) -> list[Build]:
+def _of_its_series(matrix: Matrix, installed: InstalledFramework) -> list[Build]:
     version = installed.version
     return [build for build in matrix.builds(installed.framework) if version and minor(build.version) == minor(version)]
 
 
 def _nearest(
-    matrix: Matrix, installed: Installed, has_gpu_code: bool | None, cuda: Version | None, target: Target
+    matrix: Matrix, installed: InstalledFramework, has_gpu_code: bool | None, cuda: Version | None, target: Target
 ) -> Build | None:
     """Each likeness narrows the choice, unless no build has it."""
     version = installed.version
     likenesses: list[Callable[[Build], bool]] = [
         lambda build: bool(build.gpu) == has_gpu_code,
         lambda build: bool(build.gpu and cuda and build.gpu.cuda.major == cuda.major),
-        lambda build: (build.source == Source.CONDA) == bool(installed.conda),
+        lambda build: (build.source == BuildSource.CONDA) == bool(installed.conda),
         lambda build: bool(version and build.version.release == version.release),
         lambda build: installed.distribution.name in build.distributions,
         lambda build: bool(version and build.local == (version.local or "")),
@@ -160,7 +160,7 @@ def _nearest(
 
 
 def _gpu_code(
-    matrix: Matrix, environment: Environment, installed: Installed, known: Build | None, said: Step
+    matrix: Matrix, environment: Environment, installed: InstalledFramework, known: Build | None, said: Step
 ) -> GpuCode | None:
     """The matrix has read the wheels themselves, so it beats what such a wheel only claims."""
     recorded = known.gpu if known else None

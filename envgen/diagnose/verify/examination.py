@@ -5,7 +5,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from envgen.diagnose.verify.builds import Installed, build_of, installed_frameworks, packaged_version
+from envgen.diagnose.verify.builds import InstalledFramework, build_of, installed_frameworks, packaged_version
 from envgen.diagnose.verify.context import Context
 from envgen.diagnose.verify.environment import Environment
 from envgen.diagnose.verify.probing import ProbeRun, Step
@@ -22,7 +22,7 @@ from envgen.resolve.wishes import extras_of, is_users_own_build
 class Examined:
     """A framework, and what the probe saw of it."""
 
-    installed: Installed
+    installed: InstalledFramework
     build: Build | None
     run: ProbeRun
     after: tuple[str, ...]  # The titles of the frameworks that were imported before it.
@@ -69,7 +69,7 @@ class Examiner:
         own = [extra for extra in extras_of(request) if is_users_own_build(self.matrix, extra)]
         return {self.matrix.framework_of(extra.name) for extra in own if re.search(r"cpu\b", extra.text)}
 
-    def _examine(self, installed: Installed, others: list[Installed]) -> Examined:
+    def _examine(self, installed: InstalledFramework, others: list[InstalledFramework]) -> Examined:
         expected = build_of(self.matrix, self.environment, installed, {}, self.target)
         framework = FRAMEWORKS[installed.framework]
         by_default = framework.compiles_by_default(self.matrix, installed.version)

@@ -42,7 +42,7 @@ class Try:
 
 
 @frozen()
-class Choice:
+class If:
     """An `if`, whose condition is the project's code and so is not evaluated."""
 
     branches: "tuple[Outline, Outline]"
@@ -52,7 +52,7 @@ class GiveUp:
     """A `raise`, or a call that ends the program."""
 
 
-Outline = list[Import | Try | Choice | GiveUp]
+Outline = list[Import | Try | If | GiveUp]
 FailureOf = Callable[[Import], Step | None]
 
 
@@ -66,7 +66,7 @@ def outline_of(path: Path, statements: list[ast.stmt]) -> Outline:
             outline.append(Try(outline_of(path, node.body), handlers, outline_of(path, node.orelse)))
             outline += outline_of(path, node.finalbody)
         elif isinstance(node, ast.If):
-            outline.append(Choice((outline_of(path, node.body), outline_of(path, node.orelse))))
+            outline.append(If((outline_of(path, node.body), outline_of(path, node.orelse))))
         elif isinstance(node, ast.With) and "suppress" in _names_in(node.items[0].context_expr):
             outline.append(Try(outline_of(path, node.body), [(_names_in(node.items[0].context_expr), [])], []))
         elif isinstance(node, ast.With | ast.ClassDef):
@@ -101,7 +101,7 @@ def imports_in(outline: Outline) -> Iterator[Import]:
         elif isinstance(step, Try):
             for part in (step.body, *(handler for _, handler in step.handlers), step.otherwise):
                 yield from imports_in(part)
-        elif isinstance(step, Choice):
+        elif isinstance(step, If):
             for branch in step.branches:
                 yield from imports_in(branch)
 
@@ -114,7 +114,7 @@ def fatal_imports(outline: Outline, failure_of: FailureOf) -> list[Import]:
             fatal.append(step)
         elif isinstance(step, Try):
             fatal += _fatal_in_try(step, failure_of)
-        elif isinstance(step, Choice):
+        elif isinstance(step, If):
             in_each = [fatal_imports(branch, failure_of) for branch in step.branches]
             fatal += [item for failed in in_each for item in failed] if all(in_each) else []
     return fatal

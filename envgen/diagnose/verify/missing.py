@@ -11,7 +11,7 @@ from envgen.model.findings import Evidence, Finding, Severity
 from envgen.model.records import frozen
 from envgen.model.text import first_of, shortened
 from envgen.sources.bounds import bounds_of_steps
-from envgen.sources.code import Code
+from envgen.sources.code import ScannedCode
 from envgen.sources.known import known_packages, standard_library
 
 SHOWN_PLACES = 8
@@ -121,7 +121,7 @@ def error_of(failure: Step) -> str:
 # Simulations. gym imports a simulator only when it makes one and takes a step.
 
 
-def unmade_simulations(code: Code, tried: ProbeImports, advice: Advice) -> Iterator[Finding]:
+def unmade_simulations(code: ScannedCode, tried: ProbeImports, advice: Advice) -> Iterator[Finding]:
     """Those that have one remedy are told together."""
     failures = tried.failed_simulations(code.gyms, list(code.simulations))
     by_fix: dict[str, list[str]] = defaultdict(list)
@@ -133,7 +133,7 @@ def unmade_simulations(code: Code, tried: ProbeImports, advice: Advice) -> Itera
         yield Finding(VerifyCode.SIMULATION_MISSING, "error", message, fix, places)
 
 
-def longer_steps(code: Code, advice: Advice) -> Iterator[Finding]:
+def longer_steps(code: ScannedCode, advice: Advice) -> Iterator[Finding]:
     for bound in bounds_of_steps(code):
         installed = advice.context.environment.by_name.get(bound.requirement.name)
         if installed and installed.version and installed.version not in bound.requirement.specifier:

@@ -19,7 +19,7 @@ from envgen.facts.matrix import Matrix
 from envgen.model.codes import SourceCode, VerifyCode
 from envgen.model.findings import Evidence, Finding, Severity, errors_in
 from envgen.model.records import frozen
-from envgen.sources.code import Code, Use, read_code
+from envgen.sources.code import ScannedCode, Use, read_code
 from envgen.sources.known import standard_library
 from envgen.sources.python_code import parse_python
 from envgen.sources.tree import Tree, walk
@@ -34,7 +34,7 @@ class ReadProject:
     path: Path
     root: Path
     tree: Tree
-    code: Code
+    code: ScannedCode
 
 
 def read_project(matrix: Matrix, path: Path) -> ReadProject:

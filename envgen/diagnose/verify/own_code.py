@@ -9,7 +9,7 @@ from pathlib import Path
 
 from envgen.diagnose.verify.import_time import Import
 from envgen.diagnose.verify.probing import Probe
-from envgen.host.reading import text_or_nothing
+from envgen.host.files import text_or_nothing
 from envgen.model.codes import VerifyCode
 from envgen.model.findings import Finding
 from envgen.sources.known import known_packages, standard_library

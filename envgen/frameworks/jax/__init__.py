@@ -3,8 +3,7 @@
 from collections.abc import Collection
 
 from envgen.facts.matrix import Matrix
-from envgen.frameworks.base import Framework
-from envgen.frameworks.packaging import Packaging
+from envgen.frameworks.base import Framework, Packaging
 from envgen.model.build import Build
 from envgen.model.stack import Stack
 

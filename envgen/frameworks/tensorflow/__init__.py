@@ -7,8 +7,7 @@ from packaging.version import Version
 
 from envgen.facts.companions import companion_requirements
 from envgen.facts.matrix import Matrix
-from envgen.frameworks.base import Framework, Move
-from envgen.frameworks.packaging import Packaging
+from envgen.frameworks.base import Framework, Move, Packaging
 from envgen.model.build import Build
 from envgen.model.codes import StackCode
 from envgen.model.packages import Line

@@ -1,8 +1,7 @@
 """PyTorch. Each wheel brings one CUDA and holds code for a fixed list of cards, all of which is data."""
 
 from envgen.facts.matrix import Matrix
-from envgen.frameworks.base import Framework
-from envgen.frameworks.packaging import Packaging
+from envgen.frameworks.base import Framework, Packaging
 
 
 class PyTorch(Framework):

@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
-from envgen.host.reading import read_pasted, refuse_conflict_markers
+from envgen.host.files import read_pasted, refuse_conflict_markers
 from envgen.model.codes import SourceCode
 from envgen.model.findings import EnvgenError, Evidence, Finding
 from envgen.model.versions import requirement_name

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from packaging.version import Version
 
 from envgen.facts.matrix import load_matrix
-from envgen.model.build import Build, Source
+from envgen.model.build import Build, BuildSource
 from envgen.model.versions import minor, starts_with, version_or_none
 from tests.tools.matrix import jax, tensorflow, torch
 from tests.tools.matrix.companions import companion_differences
@@ -48,7 +48,7 @@ def _releases(index: Index, row: str) -> list[tuple[str, Version]]:
 
 
 def _builds(index: Index, framework: str) -> list[Build]:
-    return [build for build in index.matrix.builds(framework) if build.source == Source.PYPI]
+    return [build for build in index.matrix.builds(framework) if build.source == BuildSource.PYPI]
 
 
 def _published(index: Index, framework: str) -> set[Version]:

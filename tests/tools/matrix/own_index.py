@@ -16,7 +16,7 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 
 from envgen.facts.matrix import Matrix, load_matrix
-from envgen.model.build import Build, Source
+from envgen.model.build import Build, BuildSource
 from envgen.model.platform import Platform
 from envgen.model.text import listed
 from envgen.model.versions import short
@@ -106,7 +106,7 @@ def missing_wheels(matrix: Matrix, pages: Pages, build: Build) -> Iterator[str]:
 
 def check(matrix: Matrix, framework: str, pages: Pages) -> int:
     """Prints what the pages lack, and returns 1 if they lack anything. Later releases than theirs are skipped."""
-    builds = [build for build in matrix.builds(framework) if build.source == Source.INDEX]
+    builds = [build for build in matrix.builds(framework) if build.source == BuildSource.INDEX]
     offered = [version for build in builds for version, _ in pages.wheels(build.local, build.distributions[0])]
     if not offered:
         sys.exit(f"{pages.place} has no pages of {framework}'s index.")

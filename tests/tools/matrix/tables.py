@@ -5,7 +5,7 @@ from typing import Any
 import tomlkit
 
 from envgen.facts.matrix import Matrix
-from envgen.model.build import Source
+from envgen.model.build import BuildSource
 from envgen.model.versions import short
 from tests.tools.matrix.reading import Reading, ReleaseReading
 
@@ -65,7 +65,7 @@ def _label(matrix: Matrix, framework: str, reading: Reading) -> str:
     for build in matrix.builds(framework):
         same_package = (build.distributions[0], build.extra) == (reading.distribution, reading.extra)
         same_content = (bool(build.gpu), build.without) == (reading.has_gpu, without)
-        if build.source == Source.PYPI and same_package and same_content:
+        if build.source == BuildSource.PYPI and same_package and same_content:
             return build.label
     return "-".join(filter(None, [reading.distribution, reading.extra, *(f"no-{name}" for name in without)]))
 

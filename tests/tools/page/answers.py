@@ -20,13 +20,13 @@ from packaging.version import Version
 from envgen.facts.cards import capabilities_of, catalogue, is_arm, short_names, squashed
 from envgen.facts.matrix import Matrix
 from envgen.frameworks import FRAMEWORKS, evaluate
-from envgen.model.build import Source, Supplier
+from envgen.model.build import BuildSource, Supplier
 from envgen.model.codes import StackCode
 from envgen.model.findings import EnvgenError, errors_in
 from envgen.model.stack import Choice, Stack
 from envgen.model.versions import Driver, short, sm_name
 from envgen.resolve.causes import causes
-from envgen.resolve.promise import driver_range, minimum_driver
+from envgen.resolve.remarks import driver_range, minimum_driver
 from envgen.resolve.request import LATEST, Request
 from envgen.resolve.resolver import Resolver
 from tests.proof import results
@@ -90,7 +90,7 @@ class Answers:
     def _stack(self, resolver: Resolver, choice: Choice) -> list[int]:
         """The positions in `texts` of: version, CUDA, cuDNN, Python, driver, source, kind of proof, its words."""
         (build,) = choice.builds
-        sources = {Source.PYPI: "PyPI", Source.CONDA: self.matrix.defaults.channel}
+        sources = {BuildSource.PYPI: "PyPI", BuildSource.CONDA: self.matrix.defaults.channel}
         source = sources.get(build.source, f"{build.title}'s own index")
         versions = [build.full_version, choice.cuda, choice.cudnn, choice.python]
         fields = [*versions, driver_range(resolver, choice), source, *self._proof(resolver, choice)]

@@ -1,10 +1,16 @@
-"""Users' files as text, however they were saved."""
+"""Reads users' files as text, however they were saved, and writes files whole."""
 
+import contextlib
+import hashlib
+import os
 import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import IO
 
 import webencodings
 
+from envgen.host.exclusion import only_run_on as only_run_on
 from envgen.model.codes import SourceCode
 from envgen.model.findings import EnvgenError
 from envgen.model.text import without_colours
@@ -13,6 +19,7 @@ MAX_FILE_BYTES = 4 * 2**20
 _SMALL_FILE_BYTES = 2**16
 UNREADABLE = "\ufffd"  # `decode` puts this in the place of bytes that are not UTF-8.
 NOT_UTF_8 = "it has a character that was not saved as UTF-8, and would be changed. Save the file as UTF-8."
+PARTIAL = ".envgen-partial-"
 
 
 class UnfinishedMergeError(EnvgenError):
@@ -68,3 +75,61 @@ def text_or_nothing(path: Path) -> str:
         return read_text(path) if path.is_file() else ""
     except (EnvgenError, OSError):
         return ""
+
+
+# Writing leaves no half-written file, whatever stops it.
+
+
+def replace_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Everything is on the disk before the first file is replaced, and they are replaced in order."""
+    with staged_files(folder, files) as commit:
+        commit()
+
+
+@contextlib.contextmanager
+def staged_files(
+    folder: Path, files: Mapping[str, bytes], unlinked: Collection[str] = ()
+) -> Iterator[Callable[[], None]]:
+    """Writes the files under other names, and yields what puts them in place. An exception takes them away.
+
+    A symbolic link stays a link, and the file that it leads to is replaced. For the names in `unlinked`, the link
+    itself is replaced.
+    """
+    created = [path for path in [folder, *folder.parents] if not path.exists()]
+    targets = {name: folder / name if name in unlinked else (folder / name).resolve() for name in files}
+    partials = {name: target.with_name(PARTIAL + target.name) for name, target in targets.items()}
+
+    def commit() -> None:
+        for name, partial in partials.items():
+            partial.replace(targets[name])
+
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, partial in partials.items():
+            partial.unlink(missing_ok=True)
+            with partial.open("xb") as file:
+                file.write(files[name])
+                file.flush()
+                os.fsync(file.fileno())
+            if files[name].startswith(b"#!"):  # Whoever may read a script may run it.
+                mode = partial.stat().st_mode
+                partial.chmod(mode | (mode & 0o444) >> 2)
+        yield commit
+    except BaseException as error:
+        with contextlib.suppress(OSError):
+            for partial in partials.values():
+                partial.unlink(missing_ok=True)
+            for path in created:
+                path.rmdir()
+        if isinstance(error, OSError) and not error.filename:
+            error.filename = str(folder)
+        raise
+
+
+def save_chunks(chunks: Iterable[bytes], target: IO[bytes]) -> str:
+    """Returns the SHA-256 of what it wrote."""
+    digest = hashlib.sha256()
+    for chunk in chunks:
+        digest.update(chunk)
+        target.write(chunk)
+    return digest.hexdigest()

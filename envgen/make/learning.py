@@ -1,20 +1,27 @@
-"""Finds what a solve brought in that the rules have not seen: frameworks, companions, packages for another CUDA."""
+"""What a solve shows that its plan did not know. The folder is then planned again with that."""
 
 from collections.abc import Iterator, Sequence
+
+from packaging.version import Version
 
 from envgen.facts.companions import is_companion
 from envgen.facts.matrix import Matrix
 from envgen.frameworks import FRAMEWORKS
+from envgen.lock.job import StackUnavailable
 from envgen.lock.lockfile import Locked
 from envgen.make.plan import Plan, plan_folder
-from envgen.model.build import Source
+from envgen.model.build import BuildSource
 from envgen.model.codes import StackCode
 from envgen.model.findings import EnvgenError
 from envgen.model.packages import Extra
 from envgen.model.text import listed
 from envgen.model.versions import cuda_in_name, requirement_name
 from envgen.project.folder import Folder
+from envgen.resolve.shortages import no_python_after, no_such_build
+from envgen.resolve.tested import raised_limit
 from envgen.resolve.wishes import pip_name_of
+
+# Packages that the rules have not seen: frameworks, companions, and those for another CUDA.
 
 
 def with_recorded_requirements(plan: Plan, folder: Folder) -> Plan:
@@ -92,7 +99,7 @@ def _refuse_second_copy(plan: Plan, packages: Sequence[Locked]) -> None:
     from_conda = {pip_name(matrix, package): package for package in packages if package.manager == "conda"}
     for build in plan.choice.builds:
         parts = [package for name, package in from_conda.items() if matrix.framework_of(name) == build.framework]
-        if parts and build.source != Source.CONDA:
+        if parts and build.source != BuildSource.CONDA:
             raise EnvgenError(
                 FRAMEWORKS[build.framework].duplicate_code,
                 f"conda's {listed(_requirers(parts, from_conda))} would put conda's own {build.title} over {build}.",
@@ -110,3 +117,47 @@ def _refuse_flawed_build(plan: Plan, by_name: dict[str, Locked]) -> None:
                 f"The solver took conda's build {package.build} of {build}, but {flaw}.",
                 "Leave out the --conda package or the --as-of that holds it back, or update the channel's mirror.",
             )
+
+
+# The limits at tested versions that environment.yml states.
+
+
+def raised_limits(plan: Plan, packages: Sequence[Locked]) -> list[Extra]:
+    """A requirement for each such line that would lead `conda env create` away from the lock. None once they agree."""
+    matrix = plan.order.resolver.matrix
+    # Where both managers have a package, pip's copy lies over conda's.
+    locked = {matrix.pip_name(package.name): package for package in sorted(packages, key=lambda one: one.manager)}
+    learned = []
+    for fragile in plan.contents.fragile:
+        package = locked.get(matrix.pip_name(fragile.name))
+        extra = raised_limit(fragile, package.manager, package.version) if package else None
+        if extra and extra not in plan.header.learned:
+            learned.append(extra)
+    return learned
+
+
+# A channel that lacks one of conda's builds. They appear late, and mirrors hold only some.
+
+
+def shortage_behind(unserved: StackUnavailable, plan: Plan) -> Extra | None:
+    """What to plan again with. None where conda's builds are not to blame, or nothing that is unpinned can mend it."""
+    matrix = plan.order.resolver.matrix
+    frameworks = set(map(matrix.framework_of, unserved.lacking))
+    blamed = [
+        build
+        for build in plan.choice.builds
+        if build.source == BuildSource.CONDA
+        and (build.framework in frameworks or build.bundled.keys() & unserved.lacking)
+    ]
+    shortages = list(map(no_such_build, blamed))
+    if blamed and unserved.python:
+        shortages.insert(0, no_python_after(Version(unserved.python)))
+    return next((shortage for shortage in shortages if _gives_another_stack(plan, shortage)), None)
+
+
+def _gives_another_stack(plan: Plan, shortage: Extra) -> bool:
+    """One that is as proven as this one. An unproven build is no answer to a channel that lacks builds."""
+    choice = plan.order.with_learned([*plan.header.learned, shortage]).resolver.best
+    if not choice or (choice.builds, choice.python) == (plan.choice.builds, plan.choice.python):
+        return False
+    return not any(build.unproven for build in choice.builds if build not in plan.choice.builds)

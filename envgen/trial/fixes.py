@@ -9,13 +9,13 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from envgen.diagnose.doctor.explanation import Cure, Explanation, explain_failure
+from envgen.diagnose.doctor.explanation import Explanation, SuggestedFix, explain_failure
 from envgen.facts.matrix import Matrix
 from envgen.host.trust import Access, Consent
 from envgen.infer.lookups import not_from_an_index
 from envgen.infer.variables import SEARCH_PATH, in_every_clone
 from envgen.lock.lockfile import Locked
-from envgen.model.codes import TrialCode
+from envgen.model.codes import InstallCode, TrialCode
 from envgen.model.findings import EnvgenError, Finding
 from envgen.model.records import frozen
 from envgen.model.specs import can_meet
@@ -35,11 +35,10 @@ from envgen.sources.source import Source
 
 # How distributions are commonly named after their module.
 _NAMINGS = ("{}", "python-{}", "py{}", "{}-python", "{}-py", "{}-pytorch", "pytorch-{}", "torch-{}", "dm-{}")
-_FAILED_BUILD = re.compile(r"^(.+) could not be built\.$", re.MULTILINE)  # envgen's own words. uv's change.
 
 
 @frozen(kw_only=True)
-class Cures:
+class FixFinder:
     matrix: Matrix
     source: Source
     typed: Request
@@ -50,8 +49,8 @@ class Cures:
     def for_a_run(self, explanation: Explanation, directory: Path) -> Iterator[Fix]:
         """Raises where a package needs the user's consent, and does not get it. The command ran in `directory`."""
         reason = " ".join(filter(None, [explanation.place and f"{explanation.place}:", explanation.line]))
-        for cure in explanation.cures:
-            fix = self._as_fix(cure, directory)
+        for suggestion in explanation.suggested:
+            fix = self._as_fix(suggestion, directory)
             if fix and self._is_allowed(fix):
                 yield replace(fix, reason=_storable(reason))
 
@@ -69,12 +68,12 @@ class Cures:
 
     def for_an_install(self, error: EnvgenError, header: Header, locked: Sequence[Locked]) -> Iterator[Fix]:
         """For a package that could not be built from its source."""
-        failed = _FAILED_BUILD.search("\n".join(finding.message for finding in error.findings))
+        failed = next((one for one in error.findings if one.code == InstallCode.TOOL_FAILED and one.about), None)
         if not failed:
             return
-        package = requirement_name(failed[1])
+        package = requirement_name(failed.about[0])
         version = next((one.version for one in locked if one.name == package), "")
-        if self.source.is_directory and Path(failed[1]) == self.source.path.resolve():
+        if self.source.is_directory and Path(failed.about[0]) == self.source.path.resolve():
             yield Fix(left_out=(self.source.own_package,), reason="it could not be built")
             return
         reason = f"{package} {version} could not be built"
@@ -87,7 +86,7 @@ class Cures:
                 yield from [fix] if self._is_allowed(fix) else []
                 break
         # The message has one log for each way of building. An old setup.py may need an older Python, or a tool.
-        for log in re.split(r"(?m)^With .*:$", error.finding.message)[1:]:
+        for log in re.split(r"(?m)^With .*:$", failed.message)[1:]:
             explanation = explain_failure(
                 self.matrix,
                 textwrap.dedent(log.rpartition("[stderr]")[2].partition("hint:")[0]),
@@ -99,20 +98,22 @@ class Cures:
             )
             yield from (replace(fix, reason=reason) for fix in self.for_a_run(explanation, Path()))
 
-    def _as_fix(self, cure: Cure, directory: Path) -> Fix | None:
-        variables = dict(cure.variables)
+    def _as_fix(self, suggestion: SuggestedFix, directory: Path) -> Fix | None:
+        variables = dict(suggestion.variables)
         if SEARCH_PATH in variables:
             variables[SEARCH_PATH] = in_every_clone(directory / variables[SEARCH_PATH])
-        pip = cure.pip
-        if cure.module and (home := self._home_of(cure.module)):
+        pip = suggestion.pip
+        if suggestion.module and (home := self._home_of(suggestion.module)):
             variables[SEARCH_PATH] = in_every_clone(home)
-        elif cure.module:
-            distribution = self._distribution_of(cure.module)
+        elif suggestion.module:
+            distribution = self._distribution_of(suggestion.module)
             if not distribution:
                 return None
             pip = (*pip, distribution)
         assignments = tuple(f"{name}={value}" for name, value in variables.items())
-        return Fix(pip=pip, conda=cure.conda, python=cure.python, variables=assignments, switch=cure.switch)
+        return Fix(
+            pip=pip, conda=suggestion.conda, python=suggestion.python, variables=assignments, switch=suggestion.switch
+        )
 
     def _home_of(self, module: str) -> Path | None:
         """The directory from which a module of the project's own can be imported."""
