@@ -97,6 +97,24 @@ def build_wheel(folder, config_settings=None, metadata_directory=None):
         self._offer_source(name, version, files, OLD)
         self.immutable.add(f"/simple/files/{name}-{version}.tar.gz")
 
+    def misspelt_source(self, name, version):
+        """A source archive whose wheel has a requirement that today's tools cannot parse."""
+        wheel, folder = f"{name}-{version}-py3-none-any.whl", f"{name}-{version}.dist-info"
+        info = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        metadata = f"{info}Provides-Extra: all\nRequires-Dist: tqdm (>=3.) ; extra == 'all'\n"
+        backend = f"""import zipfile
+def build_wheel(folder, config_settings=None, metadata_directory=None):
+    with zipfile.ZipFile(folder + "/{wheel}", "w") as wheel:
+        wheel.writestr("{name}.py", "")
+        wheel.writestr("{folder}/METADATA", {metadata!r})
+        wheel.writestr("{folder}/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\n")
+        wheel.writestr("{folder}/RECORD", "{name}.py,,\\n{folder}/METADATA,,\\n{folder}/RECORD,,\\n")
+    return "{wheel}"
+"""
+        files = {"PKG-INFO": info, "pyproject.toml": BUILD_SYSTEM, "backend.py": backend}
+        files |= {f"{name}.egg-info/PKG-INFO": info, f"{name}.egg-info/requires.txt": "[all]\ntqdm>=3."}
+        self._offer_source(name, version, files, OLD)
+
     def source_for(self, name, version, setuptools):
         """A source archive that notes no requirements, and tells them only under that release of setuptools."""
         backend = f"""import importlib.metadata, pathlib

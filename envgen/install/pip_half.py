@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
@@ -13,7 +14,7 @@ from pathlib import Path
 from envgen.host.addresses import expanded
 from envgen.host.process import Child, last_words, python_of, started
 from envgen.host.uv import uv_access
-from envgen.install import replacing, wheel_cache
+from envgen.install import old_sources, replacing, wheel_cache
 from envgen.install.activation import activated
 from envgen.install.download import digest_of
 from envgen.install.inventory import Inventory, PipPackage, pip_name
@@ -124,7 +125,14 @@ def install(prefix: Path, packages: Sequence[Locked], progress: Progress, *, off
     def build(sources: Sequence[Locked], options: list[str]) -> None:
         for source in sources:
             tools = ["--exclude-newer", source.tools_as_of] if source.tools_as_of else []
-            _build(prefix, source.name, [source], tools + options, progress, offline=offline)
+            try:
+                _build(prefix, source.name, [source], tools + options, progress, offline=offline)
+            except EnvgenError as error:
+                if offline or not source.is_source or old_sources.REFUSAL not in " ".join(str(error).split()):
+                    raise
+                with tempfile.TemporaryDirectory(prefix="envgen-", ignore_cleanup_errors=True) as scratch:
+                    wheel = old_sources.corrected_wheel(prefix, source, Path(scratch), progress)
+                    install_built(prefix, wheel, source, progress)
 
     wheels = [package for package in packages if is_wheel(package)]
     sources = [package for package in packages if not is_wheel(package)]

@@ -8,14 +8,13 @@ from dataclasses import replace
 from importlib.metadata import Distribution
 from typing import Any
 
-from packaging.requirements import InvalidRequirement, Requirement
-
 from envgen.host.addresses import expanded
 from envgen.host.files import save_chunks
 from envgen.host.network import Network, Unreachable
 from envgen.lock.lockfile import Locked
 from envgen.model.codes import LockCode
 from envgen.model.findings import EnvgenError
+from envgen.model.specs import as_valid_requirement
 from envgen.releases.release import TooLarge
 from envgen.releases.unpacking import DAMAGE, files_in
 
@@ -74,14 +73,7 @@ def stated_requirements(archive: Locked) -> list[str] | None:
     texts, _ = _read(archive, _EGG_INFO)
     if "PKG-INFO" not in texts:
         return None
-    requirements = []
-    for text in _EggInfo(texts).requires or []:
-        try:
-            requirements.append(str(Requirement(text)))
-        except InvalidRequirement:
-            # Old tools let a version such as ">=3." pass. The name and the marker still hold.
-            requirements.append(re.sub(r"[<>=!~(][^;]*", "", text, count=1))
-    return requirements
+    return list(map(as_valid_requirement, _EggInfo(texts).requires or []))
 
 
 def setup_and_names(archive: Locked) -> tuple[str, list[str]] | None:

@@ -74,6 +74,14 @@ def parse_pip(text: str) -> Requirement:
     return requirement
 
 
+def as_valid_requirement(text: str) -> str:
+    """Old tools let a version such as ">=3." pass. The name and the marker still hold."""
+    try:
+        return str(Requirement(text))
+    except InvalidRequirement:
+        return re.sub(r"[<>=!~(][^;]*", "", text, count=1)
+
+
 @lru_cache(maxsize=4096)
 def can_meet(*specifiers: SpecifierSet | str) -> bool:
     """Whether some version satisfies them all."""

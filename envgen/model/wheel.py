@@ -34,7 +34,7 @@ def build_wheel(name: str, version: str, files: dict[str, str], metadata: str = 
         f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{metadata}",
         f"{info}/WHEEL": "Wheel-Version: 1.0\nGenerator: envgen\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
     }
-    record = [f"{path},sha256={_record_hash(text)},{len(text.encode())}\n" for path, text in members.items()]
+    record = [record_line(path, text) for path, text in members.items()]
     members[f"{info}/RECORD"] = "".join([*record, f"{info}/RECORD,,\n"])
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
@@ -45,5 +45,7 @@ def build_wheel(name: str, version: str, files: dict[str, str], metadata: str = 
     return Wheel(f"{stem}-py3-none-any.whl", buffer.getvalue())
 
 
-def _record_hash(text: str) -> str:
-    return base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest()).rstrip(b"=").decode()
+def record_line(path: str, text: str) -> str:
+    """A file's line in a wheel's RECORD."""
+    digest = base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest()).rstrip(b"=").decode()
+    return f"{path},sha256={digest},{len(text.encode())}\n"

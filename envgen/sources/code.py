@@ -42,6 +42,7 @@ class Use:
 class ScannedCode:
     uses: list[Use] = field(default_factory=list)
     imported: set[str] = field(default_factory=set)  # Each part of each name that any file imports.
+    imported_at_once: dict[str, set[str]] = field(default_factory=dict)  # By file: those outside functions and guards.
     notebooks: list[Listing] = field(default_factory=list)  # What each one installs and states.
     pythons: dict[str, Evidence] = field(default_factory=dict)  # Each that its syntax or its names need at least.
     gyms: list[str] = field(default_factory=list)  # The modules that it asks for simulations,
@@ -85,6 +86,7 @@ class _CodeReader:
             return
         self.assigned |= scanner.assigned
         self.code.imported |= scanner.imported
+        self.code.imported_at_once[str(path)] = scanner.imported_at_once
 
         def evidence(line: int) -> Evidence:
             return Evidence(str(path), line, quoted(lines.get(line, "")))

@@ -69,6 +69,7 @@ class Scanner:
     assigned: set[str] = field(default_factory=set)  # Names that the code sets itself: `np.bool = bool`.
     pythons: dict[str, int] = field(default_factory=dict)  # Each that its syntax needs, and the line.
     imported: set[str] = field(default_factory=set)  # Each part of each name that it imports, relative ones too.
+    imported_at_once: set[str] = field(default_factory=set)  # Those that it needs in order to be imported itself.
     _aliases: dict[str, _Alias] = field(default_factory=dict)
     _functions: list[_Function] = field(default_factory=list)
     _lines: list[int] | None = None
@@ -206,13 +207,13 @@ class Scanner:
     def _import(self, node: ast.Import) -> None:
         for item in node.names:
             self._mention(item.name, node.lineno, is_import=True)
-            self.imported.update(item.name.split("."))
+            self._note_import(item.name.split("."))
             top = item.name.partition(".")[0]
             self._aliases[item.asname or top] = _Alias(item.name if item.asname else top, self._guarded)
 
     def _import_from(self, node: ast.ImportFrom) -> None:
         for item in node.names:
-            self.imported.update([*(node.module or "").split("."), item.name])
+            self._note_import([*(node.module or "").split("."), item.name])
             if (node.module, item.name) == ("__future__", "annotations"):
                 self._annotations_run = False
             if node.level or not node.module:
@@ -222,6 +223,11 @@ class Scanner:
             else:
                 self._mention(f"{node.module}.{item.name}", node.lineno, is_import=True)
                 self._aliases[item.asname or item.name] = _Alias(f"{node.module}.{item.name}", self._guarded)
+
+    def _note_import(self, parts: list[str]) -> None:
+        self.imported.update(parts)
+        if not (self._in_function or self._guarded):
+            self.imported_at_once.update(parts)
 
     def _function(self, node: Any) -> None:
         self._note_type_parameters(node)

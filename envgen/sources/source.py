@@ -1,7 +1,7 @@
 """Reads a file or a whole directory. This is where the other parts of envgen start."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
@@ -12,7 +12,7 @@ from envgen.host.files import UnfinishedMergeError
 from envgen.model.codes import SourceCode
 from envgen.model.findings import EnvgenError, Evidence, Finding
 from envgen.model.text import command_line, first_of
-from envgen.model.versions import matches, requirement_name
+from envgen.model.versions import requirement_name
 from envgen.sources.bounds import add_bounds
 from envgen.sources.code import ScannedCode, Use, read_code
 from envgen.sources.entry_points import reached_files
@@ -25,12 +25,10 @@ from envgen.sources.listing import Entry, LeftOut, Listing, Strength
 from envgen.sources.lists import lists_to_read
 from envgen.sources.markers import keep_what_applies
 from envgen.sources.merge import ListFile, merge
+from envgen.sources.other_frameworks import leave_out_unlisted, leave_out_unreached
 from envgen.sources.references import is_public
 from envgen.sources.subprojects import add_subprojects, with_real_names
 from envgen.sources.tree import CODE_SUFFIXES, Tree, walk
-
-# A second framework may be only for a demo or a converter, if at most one in this many files imports it.
-SIDE_SCRIPTS = 5
 
 
 @dataclass(kw_only=True)
@@ -112,10 +110,9 @@ def _read_tree(
     listing.findings += code.findings
     add_subprojects(matrix, root, tree, listing)
     cuda_code = add_extensions(matrix, root, tree, listing, code)
+    leave_out_unlisted(matrix, listing, code, starts)
     if starts:
-        _leave_out_unreached_frameworks(matrix, listing, code)
-    else:
-        _leave_out_side_scripts(matrix, listing, code)
+        leave_out_unreached(matrix, listing, code)
     add_bounds(matrix, listing, code)
     unknown = add_imports(listing, code.uses)
     add_simulators(listing, code.simulations)
@@ -169,57 +166,6 @@ def _read_lists(
         else:
             files.append(ListFile(listing, file_format.strength))
     return files
-
-
-def _leave_out_unreached_frameworks(matrix: Matrix, listing: Listing, code: ScannedCode) -> None:
-    """A framework that is listed for other scripts must not move the one that the command uses."""
-    imported = distributions_imported(code.uses)
-    families = {}
-    for name, facts in matrix.frameworks.items():
-        families[name] = [
-            *matrix.packages.names[name],
-            *facts.bundled,
-            *facts.required_by,
-            f"{facts.short}-*",
-            f"{name}-*",
-        ]
-    families[matrix.defaults.framework] += [
-        f"{half}*" for half in matrix.packages.other_halves if not matrix.framework_of(half)
-    ]
-    unreached = [family for family in families.values() if not any(matches(name, family) for name in imported)]
-    if len(unreached) == len(families):
-        return
-    for entry in list(listing.entries):
-        if any(matches(entry.name, family) for family in unreached):
-            listing.entries.remove(entry)
-            listing.left_out.append(LeftOut("the command does not import it", entry.name, entry.evidence, True))
-
-
-def _leave_out_side_scripts(matrix: Matrix, listing: Listing, code: ScannedCode) -> None:
-    """Forgets the few scripts that import a second framework, where the project's lists name only the first.
-
-    One demo of an exported model would otherwise bring that framework in, and move the version of the main one.
-    """
-    files_of: dict[str, set[str]] = {framework: set() for framework in matrix.frameworks}
-    for use in code.uses:
-        if use.module in files_of and not use.guarded:
-            files_of[use.module].update(line.file for line in use.evidence)
-    named = {matrix.framework_of(entry.name): entry for entry in reversed(listing.find(["*"]))}
-    main_files = max((len(files_of[name]) for name, entry in named.items() if name and not entry.is_remark), default=0)
-    for framework, files in files_of.items():
-        is_imported = any(Path(file).stem in code.imported | {"__init__"} for file in files)
-        if not files or framework in named or is_imported or SIDE_SCRIPTS * len(files) > main_files:
-            continue
-        kept = []
-        for use in code.uses:
-            if evidence := tuple(line for line in use.evidence if line.file not in files):
-                kept.append(replace(use, evidence=evidence))
-        code.uses = kept
-        title = matrix.frameworks[framework].title
-        message = f"{title} is left out, because no list names it. {first_of(sorted(files), 3)} will not run."
-        listing.findings.append(
-            Finding(SourceCode.LEFT_OUT, "warning", message, f"To have it, add --{framework} latest.")
-        )
 
 
 def _unknown_imports(matrix: Matrix, listing: Listing, unknown: dict[str, Use]) -> Finding:

@@ -29,6 +29,7 @@ def explain(matrix, tmp_path):
     [
         ("AttributeError: module 'numpy' has no attribute 'float'", SuggestedFix(pip=("numpy<1.24",))),
         ("ModuleNotFoundError: No module named 'sklearn'", SuggestedFix(pip=("scikit-learn",))),
+        ("ModuleNotFoundError: No module named 'jax'", SuggestedFix(pip=("jax",))),
         ("ModuleNotFoundError: No module named 'labtools'", SuggestedFix(module="labtools")),
         ("ImportError: libGL.so.1: cannot open shared object file: No such file or directory", SuggestedFix(conda=("libgl",))),
         ("FileNotFoundError: [Errno 2] No such file or directory: 'ffmpeg'", SuggestedFix(conda=("ffmpeg",))),

@@ -144,7 +144,7 @@ def test_one_demo_does_not_bring_a_second_framework(matrix, is_imported):
     commit("2024-06-01", files)
     request, findings = infer(matrix)
     assert bool(request.text_of("tensorflow")) == bool(request.pip) == is_imported
-    assert is_imported or "tflite_demo.py will not run" in warnings(findings)[0].message
+    assert is_imported or "will not run: deploy/tflite_demo.py" in warnings(findings)[0].message
 
 
 @pytest.mark.parametrize(
@@ -290,3 +290,21 @@ def test_the_framework_that_a_pin_requires_beats_the_date(matrix, torch, version
     request = attempts.after(attempts.first(), conflict, lambda name, version: required)
     told = attempts.findings
     assert (request.text_of("torch"), request.pip, bool(warnings(told))) == (version, (xformers,), "==" in torch)
+
+
+@pytest.mark.parametrize(
+    ("files", "starts", "has_jax"),
+    [
+        ({"m0.py": "import torch, timm\ndef load():\n    import jax"}, [], False),
+        ({"m0.py": "import torch, timm\ndef load():\n    import jax"}, ["train.py"], False),
+        ({"m0.py": "import torch, timm\ndef load():\n    import convert", "convert.py": "import jax, cv2"}, ["train.py"], False),
+        ({"m0.py": "import torch, timm, convert", "convert.py": "import jax"}, [], True),
+        ({"m0.py": "import torch, timm, m1, m2, m3, m4\ndef save():\n    import jax"}, ["m0.py"], True),
+    ],
+)  # fmt: skip
+def test_an_unlisted_framework_is_taken_only_where_the_code_cannot_start_without_it(matrix, files, starts, has_jax):
+    modules = {f"m{number}.py": "import torch" for number in range(5)}
+    commit("2024-06-01", modules | {"requirements.txt": "torch", "train.py": "import m0, m1, m2, m3, m4"} | files)
+    listing = read_source(matrix, Path(), "linux-64", list(map(Path, starts))).listing
+    assert {entry.name for entry in listing.entries} == {"torch", "timm", *["jax"] * has_jax}
+    assert any("JAX is left out" in finding.message for finding in listing.findings) != has_jax

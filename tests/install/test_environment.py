@@ -42,6 +42,14 @@ def test_a_build_that_needs_the_environments_packages_gets_them(envgen, make):
     assert "no compiler" in envgen("install", "--force", status=1).stderr
 
 
+def test_a_source_whose_requirements_only_old_tools_accept_is_installed(envgen, make, mirror, prefix):
+    mirror.misspelt_source("arcade", "0.21")
+    make('pip = ["arcade"]')
+    envgen("sync", "--prefix", prefix)
+    assert (site_packages(prefix) / "arcade.py").exists()
+    assert envgen.json("sync", "--check", "--prefix", prefix)["status"] == "up to date"
+
+
 def test_what_was_built_against_one_environment_is_not_given_to_another(envgen, make, mirror, tmp_path):
     mirror.extension("ops", "1.0")
     make('pip = ["ops"]')

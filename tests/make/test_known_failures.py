@@ -83,7 +83,7 @@ def test_check_tells_of_it_and_make_moves_only_that_package(envgen, mirror, make
 
 
 def test_the_quick_reading_of_a_lock_agrees_with_yaml():
-    locks = [path.read_text(encoding="utf-8") for path in (ROOT / "tests" / "formats").rglob("conda-lock*")]
+    locks = [path.read_text(encoding="utf-8") for path in (ROOT / "tests" / "formats").rglob("stored-lock.txt")]
     assert locks
     for lock in locks:
         assert set(versions_in(lock)) == {(package.name, package.version) for package in packages_of(lock)}

@@ -11,7 +11,7 @@ from envgen.diagnose.doctor.diagnosis import cause_of_the_failure, read_log
 from envgen.diagnose.doctor.log_facts import LogFacts
 from envgen.diagnose.doctor.missing_names import names_in_question
 from envgen.diagnose.doctor.project_files import ProjectFiles
-from envgen.diagnose.doctor.remedy import Fault, Remedy
+from envgen.diagnose.doctor.remedy import ANY_ENVIRONMENT, Fault, Remedy
 from envgen.facts.matrix import Matrix
 from envgen.model.codes import LogCode
 from envgen.model.findings import Finding
@@ -78,6 +78,9 @@ def explain_failure(
         return Explanation(blame=Blame.UNKNOWN, finding=finding, line=last_line[:200])
 
     blame, suggested = _blame(facts, cause), _suggestions(cause)
+    is_any_missing = cause.finding.code == LogCode.MODULE_MISSING and cause.remedy == ANY_ENVIRONMENT
+    if is_any_missing and cause.framework and not facts.installed(cause.framework):
+        suggested = (SuggestedFix(pip=(cause.framework,)),)  # A second framework, which the project does not list.
     if blame in (Blame.UNKNOWN, Blame.PROJECT) and suggested:
         blame = Blame.ENVIRONMENT
     may_be_a_version = blame == Blame.UNKNOWN or (

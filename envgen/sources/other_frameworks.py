@@ -1,0 +1,75 @@
+"""Leaves out a framework that the project touches and does not need. It would move the main one, or rule it out."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from envgen.facts.matrix import Matrix
+from envgen.model.codes import SourceCode
+from envgen.model.findings import Finding
+from envgen.model.text import first_of
+from envgen.model.versions import matches
+from envgen.sources.code import ScannedCode, Use
+from envgen.sources.imports import distributions_imported
+from envgen.sources.listing import LeftOut, Listing
+
+# A second framework may be only for a demo or a converter, if at most one in this many files imports it.
+SIDE_SCRIPTS = 5
+
+
+def leave_out_unreached(matrix: Matrix, listing: Listing, code: ScannedCode) -> None:
+    """A framework that is listed for other scripts must not move the one that the command uses."""
+    imported = distributions_imported(code.uses)
+    families = {}
+    for name, facts in matrix.frameworks.items():
+        families[name] = [
+            *matrix.packages.names[name],
+            *facts.bundled,
+            *facts.required_by,
+            f"{facts.short}-*",
+            f"{name}-*",
+        ]
+    families[matrix.defaults.framework] += [
+        f"{half}*" for half in matrix.packages.other_halves if not matrix.framework_of(half)
+    ]
+    unreached = [family for family in families.values() if not any(matches(name, family) for name in imported)]
+    if len(unreached) == len(families):
+        return
+    for entry in list(listing.entries):
+        if any(matches(entry.name, family) for family in unreached):
+            listing.entries.remove(entry)
+            listing.left_out.append(LeftOut("the command does not import it", entry.name, entry.evidence, True))
+
+
+def leave_out_unlisted(matrix: Matrix, listing: Listing, code: ScannedCode, starts: Sequence[Path]) -> None:
+    """Forgets a second framework that no list names, that few files use, and that the rest can be imported without.
+
+    That is a demo of an exported model, or a function that reads another framework's weights.
+    """
+    files_of: dict[str, set[str]] = {framework: set() for framework in matrix.frameworks}
+    for use in code.uses:
+        if use.module in files_of and not use.guarded:
+            files_of[use.module].update(line.file for line in use.evidence)
+    named = {matrix.framework_of(entry.name): entry for entry in reversed(listing.find(["*"]))}
+    main_files = max((len(files_of[name]) for name, entry in named.items() if name and not entry.is_remark), default=0)
+    always_imported = {"__init__"}.union(*code.imported_at_once.values())
+    for framework, files in files_of.items():
+        if not files or framework in named or SIDE_SCRIPTS * len(files) > main_files:
+            continue
+        unimportable = {file for file in files if framework in code.imported_at_once[file]}
+        is_needed = any(Path(file).stem in always_imported for file in unimportable)
+        if is_needed or any(Path(file).resolve() == start.resolve() for file in files for start in starts):
+            continue
+        code.uses = _without([use for use in code.uses if use.module != framework], unimportable)
+        title, places = matrix.frameworks[framework].title, first_of(sorted(files), 3)
+        message = f"{title} is left out, because no list names it. The code that imports it will not run: {places}."
+        fix = f"To have it, add --{framework} latest."
+        listing.findings.append(Finding(SourceCode.LEFT_OUT, "warning", message, fix))
+
+
+def _without(uses: list[Use], files: set[str]) -> list[Use]:
+    kept = []
+    for use in uses:
+        if evidence := tuple(line for line in use.evidence if line.file not in files):
+            kept.append(replace(use, evidence=evidence))
+    return kept
