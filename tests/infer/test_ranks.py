@@ -308,3 +308,10 @@ def test_an_unlisted_framework_is_taken_only_where_the_code_cannot_start_without
     listing = read_source(matrix, Path(), "linux-64", list(map(Path, starts))).listing
     assert {entry.name for entry in listing.entries} == {"torch", "timm", *["jax"] * has_jax}
     assert any("JAX is left out" in finding.message for finding in listing.findings) != has_jax
+
+
+@pytest.mark.parametrize(("code", "is_old"), [("tf.function", False), ("tf.Session", True)])
+def test_a_sentence_that_names_two_majors_leaves_the_choice_to_the_code(matrix, code, is_old):
+    readme = "It supports TensorFlow 1.x and TensorFlow 2.x."
+    commit("2021-06-01", {"README.md": readme, "train.py": f"import tensorflow as tf\n{code}"})
+    assert ("tf1" in infer(matrix)[0].switches) == is_old

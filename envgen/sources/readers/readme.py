@@ -97,6 +97,7 @@ def _read_statements(document: Document, line: str, evidence: Evidence) -> None:
     # Without the addresses of links and the marks of emphasis, `[PyTorch](...) **1.7**` reads as it is shown.
     shown = re.sub(r"\]\([^)]*\)|\w+://\S+|[`\[\]]|\*\*", "", line)
     follows_a_package = False
+    stated: list[tuple[str, str, bool]] = []
     for statement in _STATEMENT.finditer(shown):
         word = requirement_name(statement["name"])
         name = known.words.spoken.get(word, word)
@@ -107,7 +108,11 @@ def _read_statements(document: Document, line: str, evidence: Evidence) -> None:
             follows_a_package = True
             at_least = statement["later"] or statement["operator"] in (">=", "≥", ">")
             version = statement["version"] if at_least else _newest_named(statement)
-            add_stated(document, name, version, evidence, at_least=bool(at_least))
+            stated.append((name, version, bool(at_least)))
+    for name, version, is_a_minimum in stated:
+        # "TensorFlow 1.x and TensorFlow 2.x" asks for neither. Nor does "1.x, not 2.x" say which is which.
+        majors = {other.partition(".")[0] for same, other, _ in stated if same == name}
+        add_stated(document, name, version if len(majors) == 1 else "", evidence, at_least=is_a_minimum)
 
 
 def _newest_named(statement: re.Match[str]) -> str:
