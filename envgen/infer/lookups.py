@@ -46,12 +46,8 @@ def third_party_names(source: Source) -> "list[NameUse]":
         package = same_package(known.modules.get(use.module, [requirement_name(use.module)])[0])
         if use.guarded or package in elsewhere:
             continue
-        name = use.name
-        if use.is_import:  # All but its last part must be a module.
-            module, _, last = name.rpartition(".")
-            name = f"{module}:{last}" if module else f"{last}:"
         distribution = listed.get(package, package)
-        names.append(NameUse(name, place(use.evidence), known.renamed.get(distribution, distribution)))
+        names.append(NameUse(use.for_lookup, place(use.evidence), known.renamed.get(distribution, distribution)))
     return names
 
 

@@ -37,6 +37,14 @@ class Use:
         """The part that one distribution gives: mostly the first."""
         return known_packages().module_of(self.name)
 
+    @property
+    def for_lookup(self) -> str:
+        """The name as `releases` reads it. In an import, a colon says that all but the last part must be a module."""
+        if not self.is_import:
+            return self.name
+        module, _, last = self.name.rpartition(".")
+        return f"{module}:{last}" if module else f"{last}:"
+
 
 @dataclass
 class ScannedCode:

@@ -118,6 +118,12 @@ def test_check_reports_a_name_of_any_listed_package(envgen, index):
     assert "private-tool" not in index.packages_asked
 
 
+def test_check_reports_a_module_that_is_gone_though_the_package_makes_names_on_demand(envgen, index):
+    index.wheel("hub", "3.0", {"hub/__init__.py": "def __getattr__(name): return load(name)"}, day="2023-01-01")
+    finding = check(envgen, "hub", code="from hub.gone import x\n")[0]
+    assert (finding["code"], finding["fix"].splitlines()[0]) == ("name-gone", 'Ask for "hub<2.0"')
+
+
 def test_check_offline_asks_nothing(envgen, index):
     assert [finding["code"] for finding in check(envgen, "lib==1.0", "--offline")] == ["not-looked-up"]
     assert index.requests == []

@@ -37,8 +37,9 @@ def broken_bounds(
     matrix: Matrix, lookup: Lookup, listing: Listing, resolution: Resolution, platform: Platform, uses: Sequence[Use]
 ) -> Iterator[Finding]:
     said = resolution.packages.said
-    needed = {use.name: use for use in uses if not use.guarded and not names.look_up(use.name)}
-    used = [use for use in (_with_its_package(use, resolution) for use in needed.values()) if use.package]
+    needed = [use for use in uses if not use.guarded and not names.look_up(use.name)]
+    evidence = {use.name: use.evidence for use in needed}
+    used = [use for use in (_with_its_package(use, resolution) for use in needed) if use.package]
     fixed, versions = _versions(matrix, lookup, listing, resolution, platform, {use.package for use in used})
     frameworks = [name for name in versions if matrix.framework_of(name)]
 
@@ -57,7 +58,7 @@ def broken_bounds(
         yield Finding(code, severity, _message(bound, fixed), _fix(bound, later), lines, about=(bound.package,))
     for bound in bounds.bounds_of_names(lookup, versions, used):
         severity = "error" if bound.package in fixed or bound.package in said else "warning"
-        yield Finding(SourceCode.NAME_GONE, severity, _message(bound, fixed), _fix(bound), needed[bound.name].evidence)
+        yield Finding(SourceCode.NAME_GONE, severity, _message(bound, fixed), _fix(bound), evidence[bound.name])
 
 
 def moving_checkouts(listing: Listing, resolution: Resolution) -> Iterator[Finding]:
@@ -88,7 +89,7 @@ def _with_its_package(use: Use, resolution: Resolution) -> bounds.NameUse:
     givers = known_packages().modules.get(use.module, [])
     listed = [name for name in [*givers, requirement_name(use.module)] if name in resolution.packages.said]
     line = use.evidence[0]
-    return bounds.NameUse(use.name, f"{Path(line.file).name}:{line.line}", next(iter([*listed, *givers]), ""))
+    return bounds.NameUse(use.for_lookup, f"{Path(line.file).name}:{line.line}", next(iter([*listed, *givers]), ""))
 
 
 def _versions(
