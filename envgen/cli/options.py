@@ -64,7 +64,7 @@ def selection_options(command: F) -> F:
     return stacked(
         machine_options,
         click.option("--wsl", is_flag=True, help="The driver is the Windows driver of a WSL2 machine."),
-        click.option("--glibc", metavar="VERSION", help="For a Linux as old as CentOS 7, which has 2.17."),
+        click.option("--glibc", metavar="VERSION", help="For another Linux than the default. CentOS 7 has 2.17."),
         *(click.option(f"--{name}", metavar="VERSION|latest", help=own.help) for name, own in FRAMEWORKS.items()),
         *(click.option(f"--{name}", is_flag=True, help=own.switches[name]) for name, own in SWITCHES.items()),
         click.option("--as-of", metavar="DATE|none", help="Take the releases and packages of that day, YYYY-MM-DD."),

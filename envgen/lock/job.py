@@ -114,7 +114,8 @@ class Solution:
     later: list[Locked] = field(default_factory=list)
     # Source archives that could not be built on this machine, and were taken at their word.
     unbuilt: list[Locked] = field(default_factory=list)
-    # For each compiled package that was asked for and is locked as source, its next release that has a wheel.
+    # For a compiled package that is locked as source: its wheel for a newer glibc. Or else, if it was asked for, its
+    # next release that has a wheel.
     missed_wheels: dict[str, Locked] = field(default_factory=dict)
     dateless: list[Locked] = field(default_factory=list)  # What could not be chosen by date, for lack of dates.
     is_dateless: bool = False  # Nothing could.

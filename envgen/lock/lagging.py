@@ -17,7 +17,7 @@ from envgen.lock.lockfile import Locked
 from envgen.lock.uv_solver import Question
 from envgen.model.findings import EnvgenError
 from envgen.model.specs import can_meet
-from envgen.model.versions import requirement_name
+from envgen.model.versions import requirement_name, version_or_none
 
 GRACE = timedelta(days=365)  # A package lags if a later release has been out for so long.
 
@@ -72,3 +72,16 @@ def lagging(asker: UvSession, question: Question, packages: Sequence[Locked]) ->
         for name, floor in floors.items()
         if floor > old[name] and can_meet(bounded.get(name, ""), f">={floor}")
     }
+
+
+def is_far_behind(package: Locked, newer: Locked) -> bool:
+    """For two releases of one package."""
+    if package.uploaded and newer.uploaded:
+        return is_ancient(package.uploaded, newer.uploaded)
+    # With no dates, another major version is the best sign that there is.
+    old, new = version_or_none(package.version), version_or_none(newer.version)
+    return old is not None and new is not None and old.major < new.major
+
+
+def is_ancient(day: str, later_day: str) -> bool:
+    return date.fromisoformat(later_day) - date.fromisoformat(day) > GRACE

@@ -9,10 +9,12 @@ from packaging.version import Version
 
 from envgen.lock.asking import UvSession
 from envgen.lock.dating import DatedSolve
+from envgen.lock.graph import reached
 from envgen.lock.job import Conflict, LockJob
-from envgen.lock.lagging import caught_up
+from envgen.lock.lagging import caught_up, is_far_behind
 from envgen.lock.lockfile import Locked
 from envgen.lock.uv_solver import Question, Unreadable, Uv, UvAnswer
+from envgen.lock.wheel_tags import NEWEST_GLIBC, glibc_for
 from envgen.model.findings import EnvgenError
 from envgen.model.records import frozen
 from envgen.model.versions import requirement_name
@@ -48,7 +50,7 @@ class PipResolver:
         return PipHalf(
             packages=[self._with_tools(package) for package in packages if package.name not in supplied],
             unbuilt=[package for package in packages if package.is_source and package.name in self.asker.unbuilt],
-            missed_wheels=self._missed_wheels(packages),
+            missed_wheels=self._missed_wheels(packages, preferred),
         )
 
     def _with_wheels(self, question: Question) -> list[Locked]:
@@ -61,17 +63,47 @@ class PipResolver:
         settled = {package.name for package in question.preferred if package.is_source}
         while name := next((p.name for p in answer.packages if p.is_source and p.name not in settled), None):
             settled.add(name)
-            if self.asker.compiled_wheel(name):
-                stricter = replace(question, wheels_only=[*question.wheels_only, name])
-                with contextlib.suppress(Conflict):
-                    question, answer = stricter, self.asker.ask(stricter)
+            if not self.asker.compiled_wheel(name):
+                continue
+            stricter = replace(question, wheels_only=[*question.wheels_only, name])
+            with contextlib.suppress(Conflict):
+                with_wheel = self.asker.ask(stricter)
+                if not self._sets_back_a_user_of(name, question, answer, with_wheel):
+                    question, answer = stricter, with_wheel
         return caught_up(self.asker, question, self.asker.linked(question, answer))
 
-    def _missed_wheels(self, packages: Sequence[Locked]) -> dict[str, Locked]:
+    def _sets_back_a_user_of(self, name: str, question: Question, before: UvAnswer, after: UvAnswer) -> bool:
+        """Whether a package that needs `name` had to go back by years. That costs more than a compiler does."""
+        earlier = {package.name: package for package in before.packages if package.name != name}
+        set_back = [p.name for p in after.packages if p.name in earlier and is_far_behind(p, earlier[p.name])]
+        if not set_back:
+            return False
+        needed = reached(self.asker.linked(question, before), set_back)
+        return any(package.name == name for package in needed)
+
+    def _missed_wheels(self, packages: Sequence[Locked], preferred: Sequence[Locked]) -> dict[str, Locked]:
         named = {requirement_name(text) for text in self.job.all_pip}
-        archives = [package for package in packages if package.is_source and package.name in named]
-        wheels = [self.asker.compiled_wheel(archive.name, oldest_from=archive.version) for archive in archives]
-        return {wheel.name: wheel for wheel in wheels if wheel}
+        earlier = {package.exact_spec for package in preferred}
+        archives = [package for package in packages if package.is_source]
+        missed = self._for_a_newer_glibc([archive for archive in archives if archive.exact_spec not in earlier])
+        for archive in archives:
+            if archive.name not in named or archive.name in missed:
+                continue
+            if wheel := self.asker.compiled_wheel(archive.name, oldest_from=archive.version):
+                missed[archive.name] = wheel
+        return missed
+
+    def _for_a_newer_glibc(self, archives: Sequence[Locked]) -> dict[str, Locked]:
+        """The wheels of those releases that only the job's glibc is too old for."""
+        uv = self.asker.uv
+        if not archives or not self.job.platform.has_glibc:
+            return {}
+        question = Question(requirements=[archive.exact_spec for archive in archives], alone=True)
+        try:
+            files = Uv(replace(self.job, glibc=NEWEST_GLIBC), uv.python, uv.scratch).ask(question).packages
+        except EnvgenError:  # It is only for a hint, and the lock is sound without it.
+            return {}
+        return {file.name: file for file in files if glibc_for(file.file) > self.job.glibc}
 
     def _with_tools(self, package: Locked) -> Locked:
         """In a dated lock, today's setuptools would refuse much of what was written then."""

@@ -6,19 +6,17 @@ one is given up where the request cannot be met under it, or only with an ancien
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from datetime import date, timedelta
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
 from envgen.lock.graph import python_among, reached, supplied_by
 from envgen.lock.job import Conflict, LockJob, Pins, Solution
+from envgen.lock.lagging import is_ancient, is_far_behind
 from envgen.lock.lockfile import Locked
 from envgen.lock.uv_solver import Question, Refused, Unreadable, Uv
 from envgen.model.specs import parse_pip
-from envgen.model.versions import requirement_name, version_or_none
-
-ANCIENT = timedelta(days=365)  # How much older a release may be than the one that a solve with no limits takes.
+from envgen.model.versions import requirement_name
 
 Limits = Mapping[str, str]  # An upper limit such as "<2.6", by pip's name.
 # Solves the job with those limits as hard ones. Raises Conflict.
@@ -109,7 +107,7 @@ def _may_have_suffered(job: LockJob, pins: Pins, solution: Solution, limits: Lim
         package = suspects.get(better.name)
         if package and package.is_source and not better.is_source:
             return True
-        if package and _is_far_behind(package, better):
+        if package and is_far_behind(package, better):
             return True
     return False
 
@@ -121,7 +119,7 @@ def _suspects(job: LockJob, locked: Mapping[str, Locked], limits: Limits) -> dic
     latest = job.as_of or max((package.uploaded for package in pip), default="")
     roots = [requirement_name(extra.name) for extra in job.extras if extra.manager == "pip"]
     for package in reached(pip, roots, avoiding=job.undated):
-        is_old = not package.uploaded or _is_ancient(package.uploaded, latest)
+        is_old = not package.uploaded or is_ancient(package.uploaded, latest)
         if is_old and package.name not in limits and not package.is_checkout:
             suspects[package.name] = package
     # conda's have no dates here, so only those that the user named are looked at.
@@ -143,18 +141,6 @@ def _is_much_worse(job: LockJob, limited: Solution, free: Solution) -> bool:
         if package.is_source and not other.is_source:
             return True
         name = job.pip_name(package.name) if package.manager == "conda" else package.name
-        if name not in job.tested and _is_far_behind(package, other):
+        if name not in job.tested and is_far_behind(package, other):
             return True
     return False
-
-
-def _is_far_behind(package: Locked, newer: Locked) -> bool:
-    if package.uploaded and newer.uploaded:
-        return _is_ancient(package.uploaded, newer.uploaded)
-    # With no dates, another major version is the best sign that there is.
-    old, new = version_or_none(package.version), version_or_none(newer.version)
-    return old is not None and new is not None and old.major < new.major
-
-
-def _is_ancient(day: str, later_day: str) -> bool:
-    return date.fromisoformat(later_day) - date.fromisoformat(day) > ANCIENT

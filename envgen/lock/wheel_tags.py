@@ -1,5 +1,7 @@
 """Which wheels a target machine takes."""
 
+import re
+
 from packaging import tags
 from packaging.version import Version
 
@@ -7,6 +9,7 @@ from envgen.model.platform import Platform
 
 _LEGACY_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 _UV_GLIBC_MINORS = (17, 28, *range(31, 41))  # uv knows only these as targets.
+NEWEST_GLIBC = Version(f"2.{_UV_GLIBC_MINORS[-1]}")
 
 
 def uv_platform(platform: Platform, glibc: Version) -> str:
@@ -36,3 +39,9 @@ def _platform_tags(platform: Platform, glibc: Version) -> list[str]:
             if minor in _LEGACY_MANYLINUX:
                 names.append(f"{_LEGACY_MANYLINUX[minor]}_{platform.manylinux}")
     return [*names, *platform.wheel_tags]
+
+
+def glibc_for(file: str) -> Version:
+    """The oldest glibc for which uv takes a file. Only a tag such as manylinux_2_31 raises it."""
+    needed = min((int(minor) for minor in re.findall(r"manylinux_2_(\d+)", file)), default=0)
+    return Version(f"2.{min(minor for minor in _UV_GLIBC_MINORS if minor >= needed)}")

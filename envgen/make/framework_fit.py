@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, timedelta
 from typing import TYPE_CHECKING
 
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envgen.make.plan import Order, Plan, plan_folder
@@ -59,20 +60,25 @@ def with_fitting_frameworks(plan: Plan, locked: Mapping[str, str]) -> tuple[Plan
     lookup = Lookup()
 
     def current_releases(extra: Extra) -> "list[Release]":
-        releases = _current(lookup.releases(extra.name), extra, locked.get(extra.name), request.as_of)
+        releases = _current(lookup.releases(extra.name), extra, request.as_of)
         if releases:
             lookup.requirements(releases[0])  # Most need no other, so this one is fetched in parallel too.
         return releases
 
     bounds: list[Extra] = []
     choice, causes = free, []
-    for releases in in_parallel(current_releases, packages):
-        for release in releases:
+    for extra, current in zip(packages, in_parallel(current_releases, packages), strict=True):
+        allowed = _allowed(lookup.releases(extra.name), extra)
+        kept = [release for release in allowed if str(release.version) == locked.get(extra.name)]
+        for release in kept or current[:MOST_RELEASES]:
             wanted = list(_bounds_of(lookup, release, parts, order, choice))
             fitted = order.with_learned([*others, *bounds, *wanted]).resolver.best
             if fitted and (not wanted or release.supports(fitted.python)):
                 if fitted != choice:
                     causes.append(str(release))
+                    # Without this, any other conflict would still lead the solver back to an ancient release.
+                    floor = f">={min(one.version for one in [release, *current])}"
+                    wanted.append(Extra("pip", extra.name + floor, extra.name, floor, str(release), reason=REASON))
                 bounds, choice = [*bounds, *wanted], fitted
                 break
 
@@ -82,20 +88,20 @@ def with_fitting_frameworks(plan: Plan, locked: Mapping[str, str]) -> tuple[Plan
     return plan_folder(order.with_learned([*others, *bounds])), [Finding(RequestCode.HELD_BACK, "note", message)]
 
 
-def _current(releases: "Sequence[Release]", extra: Extra, locked: str | None, as_of: str | None) -> "list[Release]":
-    """The releases that the user would call current, the newest first."""
-    from envgen.model.specs import parse_pip
+def _allowed(releases: "Sequence[Release]", extra: Extra) -> "list[Release]":
+    """The newest first."""
+    return [release for release in reversed(releases) if release.version in SpecifierSet(extra.specifier)]
 
-    allowed = [release for release in reversed(releases) if release.version in parse_pip(extra.text).specifier]
-    kept = [release for release in allowed if str(release.version) == locked]
-    if kept:
-        return kept
+
+def _current(releases: "Sequence[Release]", extra: Extra, as_of: str | None) -> "list[Release]":
+    """The releases that the user would call current, the newest first."""
+    allowed = _allowed(releases, extra)
     if as_of:
         day = date.fromisoformat(as_of)
         allowed = [release for release in allowed if not release.date or release.date <= day]
     if allowed and (newest_day := allowed[0].date):
         allowed = [release for release in allowed if not release.date or newest_day - release.date <= CURRENT]
-    return allowed[:MOST_RELEASES]
+    return allowed
 
 
 def _bounds_of(lookup: "Lookup", release: "Release", parts: set[str], order: Order, choice: Choice) -> Iterator[Extra]:

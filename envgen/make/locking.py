@@ -15,6 +15,7 @@ from envgen.lock.job import Alias, GroupSpecs, LockJob, Pins, Solution, StackUna
 from envgen.lock.locker import solve
 from envgen.lock.lockfile import Locked
 from envgen.lock.secrets import keeping_secret, without_settings_tokens
+from envgen.lock.wheel_tags import glibc_for
 from envgen.make.compiling import kernels_in
 from envgen.make.learning import indirect_requirements, raised_limits, shortage_behind
 from envgen.make.pins import lock_records
@@ -193,13 +194,20 @@ def _unbuilt(plan: Plan, solution: Solution) -> Iterator[Finding]:
 
 def _missed_wheels(plan: Plan, solution: Solution) -> Iterator[Finding]:
     for package in solution.packages:
-        if package.is_source and (next_wheel := solution.missed_wheels.get(package.name)):
-            message = (
-                f"{package.name} {package.version} has no wheel for Python {plan.choice.python} on "
-                f"{plan.request.platform}. The install must compile it, which may fail."
-            )
-            fix = f"Allow {next_wheel.exact_spec}, which has one, or choose an older --python."
-            yield Finding(LockCode.NO_WHEEL, "warning", message, fix)
+        other = solution.missed_wheels.get(package.name)
+        if not package.is_source or not other:
+            continue
+        glibc = glibc_for(other.file)
+        if glibc > plan.glibc:
+            machine = f"glibc {plan.glibc}"
+            fix = f"If `ldd --version` shows {glibc} or later on your machines, add --glibc {glibc} to get its wheel."
+        else:
+            machine = f"Python {plan.choice.python} on {plan.request.platform}"
+            fix = f"Allow {other.exact_spec}, which has one, or choose an older --python."
+        message = (
+            f"{package.name} {package.version} has no wheel for {machine}. The install must compile it, which may fail."
+        )
+        yield Finding(LockCode.NO_WHEEL, "warning", message, fix)
 
 
 def _runtime_entry(matrix: Matrix, plan: Plan, packages: list[Locked]) -> list[Locked]:

@@ -139,6 +139,31 @@ def test_a_version_that_must_be_compiled_gets_a_warning(envgen, mirror):
     assert "fast==2.0" in finding(envgen.json(*MAKE, "--pip", "fast==1.0"), "no-wheel")["fix"]
 
 
+@pytest.fixture
+def server_on_a_new_linux(mirror):
+    """A current server needs a release of `fast` whose wheel is for glibc 2.31. An ancient one needs nothing."""
+    mirror.pip("fast", "1.0", tags=["cp310-cp310-manylinux2014_x86_64"], day="2022-01-01")
+    mirror.pip("fast", "2.0", tags=["cp310-cp310-manylinux_2_31_x86_64"], day="2025-01-01")
+    mirror.source("fast", "2.0", day="2025-01-01")
+    mirror.pip("server", "0.2", day="2022-01-01")
+    mirror.pip("server", "0.9", "fast>=2", day="2025-02-01")
+
+
+@pytest.mark.usefixtures("server_on_a_new_linux")
+def test_a_wheel_is_not_worth_an_ancient_release_of_the_package_that_needs_it(envgen):
+    warning = finding(envgen.json(*MAKE, "--pip", "server"), "no-wheel")
+    assert (package("server").version, package("fast").file) == ("0.9", "fast-2.0.tar.gz")
+    assert "fast 2.0 has no wheel for glibc 2.28" in warning["message"]
+    assert "add --glibc 2.31" in warning["fix"]
+
+
+@pytest.mark.usefixtures("server_on_a_new_linux")
+def test_the_hinted_glibc_turns_a_locked_archive_into_its_wheel(envgen):
+    envgen(*MAKE, "--pip", "server")
+    assert envgen.codes(*MAKE, "--pip", "server", "--glibc", "2.31") == []
+    assert package("fast").file == "fast-2.0-cp310-cp310-manylinux_2_31_x86_64.whl"
+
+
 BYSTANDERS = ("--conda", "pandas", "--conda", "tqdm", "--pip", "rich")
 
 

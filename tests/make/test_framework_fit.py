@@ -46,3 +46,10 @@ def test_the_version_that_the_lock_keeps_decides(fit):
 
 def test_a_pinned_framework_stays_and_no_index_is_asked(fit, mirror):
     assert (fit("server", torch="2.6"), mirror.requests) == (("2.6.0", []), [])
+
+
+@pytest.mark.usefixtures("fit")
+def test_the_package_that_moved_the_framework_cannot_fall_back_to_an_ancient_release(matrix):
+    request = Request(gpus=("h100",), platform="linux-64", frameworks=(("torch", "latest"),), pip=("server",))
+    plan, _ = with_fitting_frameworks(plan_folder(Order(resolver=Resolver(matrix, request))), {})
+    assert "server>=0.8" in [line.text for line in plan.contents.pip]
