@@ -134,9 +134,13 @@ def _in_order(matrix: Matrix, request: Request, wish: Wish, newest_first: list[V
     return list(dict.fromkeys([default, *own_series, *newest_first]))
 
 
-def _preference(matrix: Matrix, build: Build, target: Target) -> tuple[bool, bool, Version]:
-    """Among the builds of one release: one that is proven, that names the card, and asks the least of the driver."""
+def _preference(matrix: Matrix, build: Build, target: Target) -> tuple[bool, bool, bool, Version]:
+    """Among the builds of one release: one that is proven, that names the card, and asks the least of the driver.
+
+    conda's come after the maker's own, because the wheels of packages such as xformers are compiled against those.
+    """
+    is_unproven, is_condas = bool(build.unproven), build.source == BuildSource.CONDA
     if not build.gpu:
-        return bool(build.unproven), False, Version("0")
+        return is_unproven, is_condas, False, Version("0")
     names_the_card = all(build.gpu.cuda >= matrix.first_toolkit_naming(cc) for cc in target.capabilities)
-    return bool(build.unproven), not names_the_card, build.gpu.cuda
+    return is_unproven, is_condas, not names_the_card, build.gpu.cuda
