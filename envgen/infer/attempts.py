@@ -218,8 +218,9 @@ class Attempts:
         return replace(request, pip=(*request.pip, *added))
 
     def _with_another_release(self, request: Request, failure: Finding) -> Request | None:
-        """A partial mirror may lack a framework's release."""
+        """A channel or a partial mirror may lack a framework's release, or a part of it such as torchvision."""
         blamed = set(map(self.matrix.framework_of, failure.about))
+        blamed |= {name for name, facts in self.matrix.frameworks.items() if set(facts.bundled) & set(failure.about)}
         inferred = [name for name, _ in request.frameworks if name in blamed and not self.given.text_of(name)]
         if not inferred or failure.code != LockCode.LOCK_FAILED:
             return None

@@ -65,7 +65,7 @@ def reference_to(location: str, name: str, evidence: Evidence, root: Path, is_re
     directory = package_directory(Path(evidence.file).parent / path, root) or package_directory(root / path, root)
     return DirectReference(
         location=location,
-        names=frozenset([requirement_name(name)]),
+        names=frozenset([requirement_name(name) or path]),  # A computed address such as {URL} has no name.
         evidence=evidence,
         directory=directory,
         extras=extras,

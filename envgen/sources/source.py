@@ -25,10 +25,10 @@ from envgen.sources.listing import Entry, LeftOut, Listing, Strength
 from envgen.sources.lists import lists_to_read
 from envgen.sources.markers import keep_what_applies
 from envgen.sources.merge import ListFile, merge
-from envgen.sources.other_frameworks import leave_out_unlisted, leave_out_unreached
 from envgen.sources.references import is_public
 from envgen.sources.subprojects import add_subprojects, with_real_names
 from envgen.sources.tree import CODE_SUFFIXES, Tree, walk
+from envgen.sources.unneeded import guard_optional_imports, leave_out_unlisted, leave_out_unreached
 
 
 @dataclass(kw_only=True)
@@ -106,11 +106,12 @@ def _read_tree(
     if wanted_platform:
         for file in files:
             keep_what_applies(file.listing, matrix.platforms[wanted_platform], None)
+    guard_optional_imports(files, code)
+    leave_out_unlisted(matrix, files, code, starts)
     listing = merge(matrix, str(path), files, distributions_imported(code.uses))
     listing.findings += code.findings
     add_subprojects(matrix, root, tree, listing)
     cuda_code = add_extensions(matrix, root, tree, listing, code)
-    leave_out_unlisted(matrix, listing, code, starts)
     if starts:
         leave_out_unreached(matrix, listing, code)
     add_bounds(matrix, listing, code)

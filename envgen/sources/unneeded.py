@@ -1,4 +1,7 @@
-"""Leaves out a framework that the project touches and does not need. It would move the main one, or rule it out."""
+"""Leaves out what the project touches and does not need.
+
+A second framework, or a converter that brings one, would move the main framework or rule it out.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,10 +14,23 @@ from envgen.model.text import first_of
 from envgen.model.versions import matches
 from envgen.sources.code import ScannedCode, Use
 from envgen.sources.imports import distributions_imported
-from envgen.sources.listing import LeftOut, Listing
+from envgen.sources.listing import LeftOut, Listing, Strength
+from envgen.sources.merge import ListFile, same_package
 
 # A second framework may be only for a demo or a converter, if at most one in this many files imports it.
 SIDE_SCRIPTS = 5
+
+
+def guard_optional_imports(files: Sequence[ListFile], code: ScannedCode) -> None:
+    """A package that the project calls optional, and imports only inside functions, is for a feature of its own."""
+    optional = {same_package(entry.name) for file in files for entry in file.listing.optional}
+    for file in files:
+        optional -= {same_package(entry.name) for entry in file.listing.entries}
+    at_once = set().union(*code.imported_at_once.values())
+    for index, use in enumerate(code.uses):
+        is_optional = optional.intersection(map(same_package, distributions_imported([use])))
+        if is_optional and use.name.partition(".")[0] not in at_once:
+            code.uses[index] = replace(use, guarded=True, fallback=False)
 
 
 def leave_out_unreached(matrix: Matrix, listing: Listing, code: ScannedCode) -> None:
@@ -41,8 +57,8 @@ def leave_out_unreached(matrix: Matrix, listing: Listing, code: ScannedCode) -> 
             listing.left_out.append(LeftOut("the command does not import it", entry.name, entry.evidence, True))
 
 
-def leave_out_unlisted(matrix: Matrix, listing: Listing, code: ScannedCode, starts: Sequence[Path]) -> None:
-    """Forgets a second framework that no list names, that few files use, and that the rest can be imported without.
+def leave_out_unlisted(matrix: Matrix, lists: Sequence[ListFile], code: ScannedCode, starts: Sequence[Path]) -> None:
+    """Forgets a second framework that no list requires, that few files use, and that the rest can be imported without.
 
     That is a demo of an exported model, or a function that reads another framework's weights.
     """
@@ -50,8 +66,13 @@ def leave_out_unlisted(matrix: Matrix, listing: Listing, code: ScannedCode, star
     for use in code.uses:
         if use.module in files_of and not use.guarded:
             files_of[use.module].update(line.file for line in use.evidence)
-    named = {matrix.framework_of(entry.name): entry for entry in reversed(listing.find(["*"]))}
-    main_files = max((len(files_of[name]) for name, entry in named.items() if name and not entry.is_remark), default=0)
+    named, main_files = set(), 0
+    for one in lists:
+        for entry in one.listing.find(["*"]):
+            name = matrix.framework_of(entry.name)
+            named.add(name)
+            if name and one.strength >= Strength.PACKAGE:
+                main_files = max(main_files, len(files_of[name]))
     always_imported = {"__init__"}.union(*code.imported_at_once.values())
     for framework, files in files_of.items():
         if not files or framework in named or SIDE_SCRIPTS * len(files) > main_files:
@@ -62,9 +83,9 @@ def leave_out_unlisted(matrix: Matrix, listing: Listing, code: ScannedCode, star
             continue
         code.uses = _without([use for use in code.uses if use.module != framework], unimportable)
         title, places = matrix.frameworks[framework].title, first_of(sorted(files), 3)
-        message = f"{title} is left out, because no list names it. The code that imports it will not run: {places}."
+        message = f"{title} is left out, because no list requires it. The lines that import it will fail, in {places}."
         fix = f"To have it, add --{framework} latest."
-        listing.findings.append(Finding(SourceCode.LEFT_OUT, "warning", message, fix))
+        code.findings.append(Finding(SourceCode.LEFT_OUT, "warning", message, fix))
 
 
 def _without(uses: list[Use], files: set[str]) -> list[Use]:

@@ -1,5 +1,6 @@
 """Whose word counts: the project's lists and code, then its README and Dockerfile, then the date."""
 
+import json
 import shlex
 from pathlib import Path
 
@@ -144,7 +145,7 @@ def test_one_demo_does_not_bring_a_second_framework(matrix, is_imported):
     commit("2024-06-01", files)
     request, findings = infer(matrix)
     assert bool(request.text_of("tensorflow")) == bool(request.pip) == is_imported
-    assert is_imported or "will not run: deploy/tflite_demo.py" in warnings(findings)[0].message
+    assert is_imported or "will fail, in deploy/tflite_demo.py" in warnings(findings)[0].message
 
 
 @pytest.mark.parametrize(
@@ -315,3 +316,55 @@ def test_a_sentence_that_names_two_majors_leaves_the_choice_to_the_code(matrix, 
     readme = "It supports TensorFlow 1.x and TensorFlow 2.x."
     commit("2021-06-01", {"README.md": readme, "train.py": f"import tensorflow as tf\n{code}"})
     assert ("tf1" in infer(matrix)[0].switches) == is_old
+
+
+@pytest.mark.parametrize("version", ["2.1.2", "2.3.1", "2.5.1"])
+def test_a_date_does_not_trade_pypis_build_of_a_release_for_condas(matrix, version):
+    write({"requirements.txt": f"torch=={version}\ntorchvision\nxformers"})
+    request, _ = infer(matrix)
+    assert request.as_of
+    assert Resolver(matrix, request).best.builds[0].source == "pypi"
+
+
+def test_a_release_whose_torchvision_the_channel_lacks_gives_way(matrix):
+    write({"requirements.txt": "torch==1.11.0\ntorchvision"})
+    attempts = attempts_for(matrix)
+    lacking = Finding(LockCode.LOCK_FAILED, "error", "", about=("torchvision",))
+    following = attempts.after(attempts.first(), lacking, lambda name, version: [])
+    assert following.text_of("torch") != "1.11.0"
+
+
+EXPORTER = {
+    "pyproject.toml": """[project]
+name = "detector"
+dependencies = ["torch"]
+[project.optional-dependencies]
+export = ["tensorflow<2.20", "tensorflowjs>=3.9", "onnx>=1.12"]""",
+    **{f"layer{number}.py": "import torch" for number in range(10)},
+    "as_keras.py": "import tensorflow",
+}
+
+
+@pytest.mark.parametrize(("first_line", "taken"), [("", ()), ("import onnx", ("onnx>=1.12",))])
+def test_an_extra_is_taken_only_where_the_code_cannot_start_without_it(matrix, first_line, taken):
+    write({**EXPORTER, "export.py": f"{first_line}\ndef export():\n    import as_keras, onnx, tensorflowjs"})
+    request, findings = infer(matrix)
+    assert ([name for name, _ in request.frameworks], request.pip) == (["torch"], taken)
+    assert any("TensorFlow is left out" in finding.message for finding in warnings(findings))
+    assert any("[export]" in finding.message for finding in findings)
+
+
+def notebook(*lines):
+    return json.dumps({"cells": [{"cell_type": "code", "source": [f"{line}\n" for line in lines]}]}, indent=1)
+
+
+@pytest.mark.parametrize("line", ["!# Download the code", '!"$HOME/bin/tool"', "! ls", "!", "x = (1\n  != 2)"])
+def test_any_shell_line_leaves_a_notebooks_cell_readable(matrix, line):
+    write({"requirements.txt": "torch==2.3.1", "demo.ipynb": notebook(line, "import einops")})
+    request, findings = infer(matrix)
+    assert (request.pip, warnings(findings)) == (("einops",), [])
+
+
+def test_a_package_at_a_computed_address_is_named_by_that_address(matrix):
+    write({"requirements.txt": "torch==2.3.1\n-e {REPO_URL}[extras]"})
+    assert [finding.message[:21] for finding in warnings(infer(matrix)[1])] == ["Left out: {REPO_URL}."]

@@ -13,7 +13,8 @@ from envgen.sources.readers.requirements import read_commands
 from envgen.sources.readers.tables import Table, as_list, parse_json, table_at
 
 MAX_NOTEBOOK_ITEMS = 2_000_000  # Their outputs hold the numbers of plots.
-_MAGIC = re.compile(r"(?P<indent>\s*)(?:[\w, ]+= *)?[!%](?=[\w%!{$./]| +[a-z]+ )|\s*(pip3?|conda|cd|ls) +[\w./-]|.*\?$")
+# A line of Python may go on with `!= x` or `% x`.
+_MAGIC = re.compile(r"\s*(?:[\w, ]+= *)?(?:!(?!=)|%(?=[\w%!{$./]| +[a-z]+ ))|\s*(pip3?|conda|cd|ls) +[\w./-]|.*\?$")
 _DOWNLOAD = re.compile(r"\b(?:wget|curl) .*?(?P<address>https?://\S+/(?P<module>\w+)\.py)\b")
 _PYTHON_CELL_MAGICS = ("%%time", "%%capture", "%%prun")
 
