@@ -10,7 +10,7 @@ from packaging.version import Version
 from envgen.facts.matrix import Matrix
 from envgen.infer.dating import ProjectDate, date_directory
 from envgen.infer.extensions import with_a_lockable_nvcc, with_extensions
-from envgen.infer.frameworks import FrameworkReleases, Need, needs_of, series_of
+from envgen.infer.frameworks import FrameworkReleases, needs_of, series_of
 from envgen.infer.moves import Inputs, refuse_lost_names, tell_of_release, warnings_of
 from envgen.infer.notes import Notes
 from envgen.infer.packages import PackageChooser
@@ -20,13 +20,14 @@ from envgen.model.codes import SourceCode, StackCode
 from envgen.model.findings import EnvgenError, Finding
 from envgen.model.text import listed
 from envgen.model.versions import matches, short
-from envgen.resolve.hints import resolve
+from envgen.resolve.hints import resolve, under_wsl
 from envgen.resolve.request import LATEST, Request
 from envgen.resolve.resolver import Resolver
 from envgen.resolve.wishes import extras_of
 from envgen.sources.listing import Listing, Strength, place
 from envgen.sources.markers import applies, keep_what_applies
 from envgen.sources.source import Source
+from envgen.sources.unneeded import leave_out_frameworks
 
 
 def convert(
@@ -60,7 +61,10 @@ def convert(
 
     # Their releases, and the Python.
     wanted = with_a_lockable_nvcc(inputs, wanted, notes)
-    fit = inputs.choose(wanted) or _refuse(inputs, needs)
+    fit = inputs.choose(wanted)
+    if not fit:
+        only_the_named = _with_only_the_named_frameworks(inputs, wanted) or _refuse(inputs, wanted)
+        return convert(matrix, only_the_named, given, infer_day=infer_day, flags=flags, lacking=lacking)
     refuse_lost_names(inputs, wanted, fit)
     moved = {one.need.framework for one in wanted if _has_moved(one, fit)}
     if dating:
@@ -123,13 +127,52 @@ def _no_framework(inputs: Inputs) -> EnvgenError:
     return EnvgenError(SourceCode.NO_FRAMEWORK, message, "\n".join(hints), after=warnings_of(inputs.source))
 
 
-def _refuse(inputs: Inputs, needs: list[Need]) -> NoReturn:
+def _with_only_the_named_frameworks(inputs: Inputs, wanted: list[FrameworkReleases]) -> Source | None:
+    """Where the project's frameworks do not fit together, the options choose among them. None if they do not."""
+    named = [one for one in wanted if inputs.given.text_of(one.need.framework)]
+    others = [one.need for one in wanted if one not in named]
+    if not named or not others or not inputs.choose(named):
+        return None
+    titles = listed(need.title for need in others)
+    message = f"Left out: {titles}. This machine cannot have all the project's frameworks in one environment. "
+    message += f"The lines that import {titles} will fail."
+    warning = Finding(SourceCode.LEFT_OUT, "warning", message, evidence=tuple(need.evidence[0] for need in others))
+    listing = inputs.source.listing
+    listing = replace(listing, left_out=list(listing.left_out), findings=[*listing.findings, warning])
+    leave_out_frameworks(inputs.matrix, listing, [need.framework for need in others], "for another framework")
+    return replace(inputs.source, listing=listing)
+
+
+def _refuse(inputs: Inputs, wanted: list[FrameworkReleases]) -> NoReturn:
     """No releases fit the machine, and the resolver knows best why."""
-    given = inputs.given
+    matrix, given, needs = inputs.matrix, inputs.given, [one.need for one in wanted]
     request = given.having({need.framework: given.text_of(need.framework) or LATEST for need in needs})
-    resolve(Resolver(inputs.matrix, request), flags=inputs.flags)
+    try:
+        resolve(Resolver(matrix, request), flags=inputs.flags)
+    except EnvgenError as error:
+        fix = "\n".join(_hints_for_the_project(inputs, wanted, request, error.finding.fix.splitlines()))
+        raise EnvgenError.of(replace(error.finding, fix=fix), after=error.findings[:-1]) from None
     message = f"No releases of {listed(need.title for need in needs)} fit this machine together."
     raise EnvgenError(StackCode.PACKAGE_CONFLICT, message, inputs.command(request))
+
+
+def _hints_for_the_project(
+    inputs: Inputs, wanted: list[FrameworkReleases], refused: Request, hints: list[str]
+) -> list[str]:
+    """The resolver's hints say `latest`, which would overrule the project's versions. These keep them."""
+    given, better = inputs.given, {}
+    latest_in_wsl, in_wsl = (under_wsl(Resolver(inputs.matrix, request)) for request in (refused, given))
+    if latest_in_wsl and in_wsl:
+        better[inputs.command(latest_in_wsl)] = inputs.command(in_wsl)
+    for releases in wanted if len(wanted) > 1 and not given.frameworks else []:
+        framework = releases.need.framework
+        if fit := inputs.choose([releases]):
+            latest = inputs.command(given.having({framework: LATEST}))
+            alone = inputs.command(given.having({framework: str(fit.version_of(framework))}))
+            better[latest] = f"With only {releases.need.title}: {alone}"
+            if latest not in hints:
+                hints = [*hints, latest]
+    return [better.get(hint, hint) for hint in hints]
 
 
 def _has_moved(releases: FrameworkReleases, fit: Fit) -> bool:

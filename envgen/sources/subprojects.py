@@ -34,9 +34,8 @@ def add_subprojects(matrix: Matrix, root: Path, tree: Tree, listing: Listing) ->
         # A folder of examples may be called after a well-known package, and hold no copy of it.
         own_name = {name} if not known_packages().is_well_known(name) else set()
         names = frozenset(packages_in(path) | own_name)
-        references.append(
-            DirectReference(location=str(path), names=names, evidence=evidence, directory=path, is_required=False)
-        )
+        found = DirectReference(location=str(path), names=names, evidence=evidence, directory=path, is_required=False)
+        references.append(replace(found, requires=with_real_names(matrix, found).requires))
     listing.references = []
     for reference in [*references, *_submodules(root)]:
         # envgen chooses each framework's build itself, whatever copy of it the project holds.

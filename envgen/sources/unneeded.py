@@ -36,25 +36,28 @@ def guard_optional_imports(files: Sequence[ListFile], code: ScannedCode) -> None
 def leave_out_unreached(matrix: Matrix, listing: Listing, code: ScannedCode) -> None:
     """A framework that is listed for other scripts must not move the one that the command uses."""
     imported = distributions_imported(code.uses)
-    families = {}
-    for name, facts in matrix.frameworks.items():
-        families[name] = [
-            *matrix.packages.names[name],
-            *facts.bundled,
-            *facts.required_by,
-            f"{facts.short}-*",
-            f"{name}-*",
-        ]
-    families[matrix.defaults.framework] += [
-        f"{half}*" for half in matrix.packages.other_halves if not matrix.framework_of(half)
-    ]
-    unreached = [family for family in families.values() if not any(matches(name, family) for name in imported)]
-    if len(unreached) == len(families):
-        return
-    for entry in list(listing.entries):
-        if any(matches(entry.name, family) for family in unreached):
-            listing.entries.remove(entry)
-            listing.left_out.append(LeftOut("the command does not import it", entry.name, entry.evidence, True))
+    unreached = [name for name in matrix.frameworks if not any(matches(one, _family(matrix, name)) for one in imported)]
+    if len(unreached) < len(matrix.frameworks):
+        leave_out_frameworks(matrix, listing, unreached, "the command does not import it")
+
+
+def leave_out_frameworks(matrix: Matrix, listing: Listing, frameworks: Sequence[str], reason: str) -> None:
+    """With the packages that are made for them."""
+    patterns = [pattern for name in frameworks for pattern in _family(matrix, name)]
+    for entry in listing.entries:
+        if matches(entry.name, patterns):
+            listing.left_out.append(LeftOut(reason, entry.name, entry.evidence, is_package=True))
+    listing.entries = [entry for entry in listing.entries if not matches(entry.name, patterns)]
+
+
+def _family(matrix: Matrix, framework: str) -> list[str]:
+    """Patterns for the names of a framework, and of the packages that are made for it."""
+    facts = matrix.frameworks[framework]
+    family = [*matrix.packages.names[framework], *facts.bundled, *facts.required_by]
+    family += [f"{facts.short}-*", f"{framework}-*"]
+    if framework == matrix.defaults.framework:
+        family += [f"{half}*" for half in matrix.packages.other_halves if not matrix.framework_of(half)]
+    return family
 
 
 def leave_out_unlisted(matrix: Matrix, lists: Sequence[ListFile], code: ScannedCode, starts: Sequence[Path]) -> None:

@@ -368,3 +368,34 @@ def test_any_shell_line_leaves_a_notebooks_cell_readable(matrix, line):
 def test_a_package_at_a_computed_address_is_named_by_that_address(matrix):
     write({"requirements.txt": "torch==2.3.1\n-e {REPO_URL}[extras]"})
     assert [finding.message[:21] for finding in warnings(infer(matrix)[1])] == ["Left out: {REPO_URL}."]
+
+
+def test_a_package_in_a_subdirectory_that_needs_an_older_framework_is_left_out(matrix):
+    write({"requirements.txt": "torch==2.4.1", "train.py": "import torch, simulator"})
+    write({"sims/simulator/pyproject.toml": '[project]\nname = "simulator"\ndependencies = ["torch<2"]'})
+    request, findings = infer(matrix)
+    assert (request.text_of("torch"), request.editable) == ("2.4.1", ())
+    assert any("sims/simulator. It requires torch<2" in finding.message for finding in warnings(findings))
+
+
+@pytest.mark.parametrize(
+    ("second", "offered"),
+    [
+        ("tensorflow==2.10.1\ntensorflow-addons", [["torch"], ["tensorflow"]]),
+        ("jax==0.4.30\nflax", [["torch"]]),
+    ],
+)
+def test_on_windows_each_hint_for_a_project_of_two_frameworks_works(envgen, second, offered):
+    write({"requirements.txt": f"torch==1.13.1\n{second}"})
+    refusal = envgen.json("make", "--gpu", "rtx3080", "--platform", "win-64", "--from", ".", "--no-lock", status=1)
+    commands = [shlex.split(line.partition("envgen ")[2]) for line in refusal["findings"][-1]["fix"].splitlines()]
+    native = []
+    for command in commands:
+        report = envgen.json(*command)
+        made = report["environments"][0]
+        if "win-64" in command:
+            native.append([name for name in ("tensorflow", "torch", "jax") if made.get(name)])
+            assert any(finding["message"].startswith("Left out:") for finding in report["findings"])
+        else:
+            assert "latest" not in command
+    assert sorted(native) == sorted(offered)
