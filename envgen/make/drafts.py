@@ -130,7 +130,8 @@ class Maker:
 
         self._checks = self._checks or ImportChecks(self.progress)
         earlier = folder.header.learned if folder.header else ()
-        found, findings = Search(lock, self._checks, earlier).find(plan)
+        kept_python = folder.header.stack.python if folder.header and folder.lock and not self.update else None
+        found, findings = Search(lock, self._checks, earlier, kept_python).find(plan)
         plan = found.plan
         if found.lock.pip_files != plan.header.pip_files:
             plan = plan_folder(replace(plan.order, pip_files=found.lock.pip_files))

@@ -84,7 +84,10 @@ def with_fitting_frameworks(plan: Plan, locked: Mapping[str, str]) -> tuple[Plan
 
     if choice == free:
         return plan_folder(order), []
-    message = f"Using {choice}, the newest that a current {listed(causes)} can work with. Alone it would be {free}."
+    taken, alone = listed(choice.builds), listed(free.builds)
+    if taken == alone:
+        taken, alone = f"Python {choice.python}", f"Python {free.python}"
+    message = f"Using {taken}, the newest that a current {listed(causes)} can work with. Alone it would be {alone}."
     return plan_folder(order.with_learned([*others, *bounds])), [Finding(RequestCode.HELD_BACK, "note", message)]
 
 

@@ -41,43 +41,43 @@ class ImportChecks:
         self._found: dict[object, list[Bound]] = {}
 
     @cached_property
-    def _lookup(self) -> Lookup:
+    def lookup(self) -> Lookup:
         self._progress("Checking that the packages have what is imported from them.")
         return Lookup()
 
     def broken_by_the_code(self, plan: Plan, packages: Sequence[Locked]) -> list[Bound]:
         uses = _uses(plan)
-        return bounds_of_names(self._lookup, _public_versions(plan, packages), uses) if uses else []
+        return bounds_of_names(self.lookup, public_versions(plan, packages), uses) if uses else []
 
     def broken_by_neighbours(self, plan: Plan, packages: Sequence[Locked]) -> list[Bound]:
-        importers, imported = _beside_the_stack(plan, packages)
-        versions = {name: version for name, version in _public_versions(plan, packages).items() if name in imported}
+        importers, imported = beside_the_stack(plan, packages)
+        versions = {name: version for name, version in public_versions(plan, packages).items() if name in imported}
         if not importers or len(versions) < 2:
             return []
         key = (frozenset(versions.items()), frozenset(importers))
         if key not in self._found:
             skipped = versions.keys() - importers
-            self._found[key] = bounds_of_neighbours(self._lookup, versions, _uses(plan), skip=skipped)
+            self._found[key] = bounds_of_neighbours(self.lookup, versions, _uses(plan), skip=skipped)
         return self._found[key]
 
     def requirements_of(self, plan: Plan, package: str, version: Version) -> list[Requirement]:
         """What a release requires beside the plan's stack. Empty where it may come from the project's own index."""
-        release = None if plan.request.indexes else self._lookup.release(package, version)
+        release = None if plan.request.indexes else self.lookup.release(package, version)
         platform = plan.order.resolver.matrix.platforms[plan.request.platform]
-        return self._lookup.dependencies(release, platform, plan.choice.python) if release else []
+        return self.lookup.dependencies(release, platform, plan.choice.python) if release else []
 
     def pythons_for(self, bounds: Sequence[Bound]) -> dict[str, tuple[str, ...]]:
         """For each bounded package, the Pythons of the wheels of its newest release within the bound."""
         tags = {}
         for bound in bounds:
-            for release in self._lookup.releases(bound.package):
+            for release in self.lookup.releases(bound.package):
                 if release.version in SpecifierSet(bound.specifier):
                     tags[bound.package] = release.python_tags
         return tags
 
     def later_release(self, bound: Bound, plan: Plan, packages: Sequence[Locked]) -> Extra | None:
         """A lower limit on the package that needs the bound, from which on it no longer does."""
-        release = first_release_that_fits(self._lookup, bound, _public_versions(plan, packages), _uses(plan))
+        release = first_release_that_fits(self.lookup, bound, public_versions(plan, packages), _uses(plan))
         if not release:
             return None
         specifier = f">={release.version}"
@@ -106,9 +106,9 @@ class ImportChecks:
         return findings
 
     def unchecked(self) -> list[Finding]:
-        if "_lookup" not in vars(self) or not self._lookup.unchecked:
+        if "lookup" not in vars(self) or not self.lookup.unchecked:
             return []
-        names, reason = sorted(self._lookup.unchecked), next(iter(self._lookup.unchecked.values()))
+        names, reason = sorted(self.lookup.unchecked), next(iter(self.lookup.unchecked.values()))
         message = f"The imports of {first_of(names, 5)} could not be checked: {reason}."
         return [Finding(ProjectCode.NOT_CHECKED, "note", message)]
 
@@ -132,7 +132,7 @@ def as_requirement(bound: Bound) -> Extra:
 
 def still_needed(earlier: Sequence[Extra], plan: Plan, packages: Sequence[Locked]) -> list[Extra]:
     """Those of a folder's recorded bounds that the plan lacks, though the lock still has the release that needs it."""
-    versions = _public_versions(plan, packages)
+    versions = public_versions(plan, packages)
     releases = {f"{name} {version}" for name, version in versions.items()}
     needed = []
     for extra in earlier:
@@ -165,7 +165,7 @@ def _uses(plan: Plan) -> list[NameUse]:
     return plan.order.inference.uses() if plan.order.inference else []
 
 
-def _public_versions(plan: Plan, packages: Sequence[Locked]) -> dict[str, Version]:
+def public_versions(plan: Plan, packages: Sequence[Locked]) -> dict[str, Version]:
     """The Python packages that the user's own index may be asked about, by pip's name.
 
     A package from any other source is left out: its name may be private, and its namesake there a stranger's.
@@ -187,7 +187,7 @@ def _public_versions(plan: Plan, packages: Sequence[Locked]) -> dict[str, Versio
     return versions
 
 
-def _beside_the_stack(plan: Plan, packages: Sequence[Locked]) -> tuple[set[str], set[str]]:
+def beside_the_stack(plan: Plan, packages: Sequence[Locked]) -> tuple[set[str], set[str]]:
     """The names of the packages that the user asked for and of those that they need, and of all that these import."""
     matrix = plan.order.resolver.matrix
     by_name = {pip_name(matrix, package): package for package in packages}

@@ -207,7 +207,7 @@ def _missed_wheels(plan: Plan, solution: Solution) -> Iterator[Finding]:
         message = (
             f"{package.name} {package.version} has no wheel for {machine}. The install must compile it, which may fail."
         )
-        yield Finding(LockCode.NO_WHEEL, "warning", message, fix)
+        yield Finding(LockCode.NO_WHEEL, "warning", message, fix, about=(package.name,))
 
 
 def _runtime_entry(matrix: Matrix, plan: Plan, packages: list[Locked]) -> list[Locked]:

@@ -1,9 +1,10 @@
 """The one loop that tries the next candidate, until a plan has a lock whose packages can be imported together.
 
-A lock can teach five things, and each leads to another plan:
+A lock can teach six things, and each leads to another plan:
 
 - It fails. A request that was inferred from a project may then give way in some point.
 - It brings packages that the rules have not seen, such as a second framework.
+- Its Python is too new for the user's packages. An older one may have their wheels.
 - It has CUDA code to compile. A prebuilt package may spare that, or another CUDA may have a compiler.
 - It breaks a row of the table of constraints.
 - It holds a release that lacks a name which the project's code, or another package, imports.
@@ -14,12 +15,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from packaging.version import Version
+
 from envgen.lock.lockfile import Locked
-from envgen.make import constraints, import_checks, prebuilt
+from envgen.make import constraints, import_checks, prebuilt, python_fit
 from envgen.make.import_checks import ImportChecks, NotImportable
 from envgen.make.learning import pip_name
 from envgen.make.locking import Lock
 from envgen.make.plan import Plan, plan_folder
+from envgen.make.python_fit import MissedRelease
 from envgen.model.codes import LockCode
 from envgen.model.findings import EnvgenError, Finding
 from envgen.model.packages import Extra
@@ -38,16 +42,21 @@ class Candidate:
 
 
 class Search:
-    """For one folder. `lock` locks a plan or raises. `earlier` are the bounds that the folder has recorded."""
+    """For one folder. `lock` locks a plan or raises. `earlier` are the bounds that the folder has recorded.
 
-    def __init__(self, lock: Callable[[Plan], Lock], checks: ImportChecks, earlier: Sequence[Extra]) -> None:
-        self._lock, self._checks, self._earlier = lock, checks, earlier
+    `kept_python` is that of the folder's lock. It stays for as long as it can be locked.
+    """
+
+    def __init__(
+        self, lock: Callable[[Plan], Lock], checks: ImportChecks, earlier: Sequence[Extra], kept_python: Version | None
+    ) -> None:
+        self._lock, self._checks, self._earlier, self._kept_python = lock, checks, earlier, kept_python
 
     def find(self, plan: Plan) -> tuple[Candidate, list[Finding]]:
         """The first candidate that works, and what the user should know of it. Raises where there is none."""
         while True:
             try:
-                candidate = self._with_least_to_compile(plan)
+                candidate = self._with_a_fitting_python(plan)
                 plan = candidate.plan
                 following = self._for_the_project(candidate)
                 if not following:
@@ -55,6 +64,28 @@ class Search:
             except EnvgenError as error:
                 following = self._after_failure(plan, error)
             plan = plan_folder(plan.order.with_request(following))
+
+    def _with_a_fitting_python(self, plan: Plan) -> Candidate:
+        try:
+            candidate = self._with_least_to_compile(plan)
+        except EnvgenError as error:
+            if older := self._on_an_older_python(plan, python_fit.missed_in_failure(self._checks, plan, error.finding)):
+                return older
+            raise
+        missed = self._missed(candidate)
+        if candidate.plan.choice.python == self._kept_python:
+            return candidate
+        older = self._on_an_older_python(candidate.plan, missed)
+        return older if older and len(self._missed(older)) < len(missed) else candidate
+
+    def _on_an_older_python(self, plan: Plan, missed: list[MissedRelease]) -> Candidate | None:
+        limit = python_fit.older_python(plan, missed)
+        with contextlib.suppress(EnvgenError):
+            return self._with_least_to_compile(_with_more(plan, [limit])) if limit else None
+        return None
+
+    def _missed(self, candidate: Candidate) -> list[MissedRelease]:
+        return python_fit.missed_in_lock(self._checks, candidate.plan, candidate.lock.packages)
 
     def _with_least_to_compile(self, plan: Plan) -> Candidate:
         try:
@@ -131,7 +162,11 @@ class Search:
                 candidate = better
             else:
                 impossible.append(open_bounds[0])
-        return candidate, [*self._checks.judged(candidate.plan, candidate.lock.packages), *self._checks.unchecked()]
+        findings = self._checks.judged(candidate.plan, candidate.lock.packages)
+        said = {(finding.code, finding.about) for finding in candidate.lock.findings}
+        missed = python_fit.warnings_of(candidate.plan, self._missed(candidate))
+        findings += [finding for finding in missed if (finding.code, finding.about) not in said]
+        return candidate, [*findings, *self._checks.unchecked()]
 
     def _within(self, candidate: Candidate, bounds: list[Bound]) -> Candidate | None:
         """One in which all the bounds hold, or at least the first is settled. None where that one cannot be."""
