@@ -14,7 +14,7 @@ from pathlib import Path
 from envgen.host.addresses import expanded
 from envgen.host.process import Child, last_words, python_of, started
 from envgen.host.uv import uv_access
-from envgen.install import old_sources, replacing, wheel_cache
+from envgen.install import old_metadata, replacing, wheel_cache
 from envgen.install.activation import activated
 from envgen.install.download import digest_of
 from envgen.install.inventory import Inventory, PipPackage, pip_name
@@ -107,7 +107,8 @@ def prefetch(
     try:
         with _uv_install(wheels, options, f"uv: fetching {len(wheels)} pip packages", progress) as uv:
             # envgen's own Python may be of another kind than the environment's, as under Rosetta.
-            if uv.wait(attend) != 0 and not re.search("incompatible|not compatible", uv.output):
+            has_failed = uv.wait(attend) != 0 and not re.search("incompatible|not compatible", uv.output)
+            if has_failed and not old_metadata.refused_in(uv.output):
                 raise EnvgenError(InstallCode.TOOL_FAILED, f"{FAILURE}\n{last_words(uv.output)}")
     finally:
         remove_tree(scratch)
@@ -119,8 +120,22 @@ def install(prefix: Path, packages: Sequence[Locked], progress: Progress, *, off
         return
     _clear_half_installed(prefix, {pip_name(package.name) for package in packages})
 
+    def install_corrected(package: Locked) -> None:
+        with tempfile.TemporaryDirectory(prefix="envgen-", ignore_cleanup_errors=True) as scratch:
+            wheel = old_metadata.corrected_wheel(prefix, package, Path(scratch), progress)
+            install_built(prefix, wheel, package, progress)
+
     def install_wheels(wheels: Sequence[Locked], options: list[str]) -> None:
-        _install_wheels(prefix, wheels, options, progress, offline=offline)
+        try:
+            _install_wheels(prefix, wheels, options, progress, offline=offline)
+        except EnvgenError as error:
+            name = pip_name(old_metadata.refused_in(str(error)))
+            refused = next((wheel for wheel in wheels if pip_name(wheel.name) == name), None)
+            if not refused:
+                raise
+            install_corrected(refused)
+            if others := [wheel for wheel in wheels if wheel is not refused]:
+                install_wheels(others, options)
 
     def build(sources: Sequence[Locked], options: list[str]) -> None:
         for source in sources:
@@ -128,11 +143,9 @@ def install(prefix: Path, packages: Sequence[Locked], progress: Progress, *, off
             try:
                 _build(prefix, source.name, [source], tools + options, progress, offline=offline)
             except EnvgenError as error:
-                if offline or not source.is_source or old_sources.REFUSAL not in " ".join(str(error).split()):
+                if offline or not source.is_source or not old_metadata.refused_in(str(error)):
                     raise
-                with tempfile.TemporaryDirectory(prefix="envgen-", ignore_cleanup_errors=True) as scratch:
-                    wheel = old_sources.corrected_wheel(prefix, source, Path(scratch), progress)
-                    install_built(prefix, wheel, source, progress)
+                install_corrected(source)
 
     wheels = [package for package in packages if is_wheel(package)]
     sources = [package for package in packages if not is_wheel(package)]

@@ -21,7 +21,7 @@ class UvSession:
 
     def __init__(self, uv: Uv) -> None:
         self.job, self.uv = uv.job, uv
-        # Source archives that could not be built, each with the requirements that it states.
+        # The files whose requirements uv cannot see, each with the requirements that it states.
         self.unbuilt: dict[str, tuple[Locked, list[str]]] = {}
         self.obstacles: list[Conflict] = []  # Why packages had to stay years behind.
         self._needed_whole: set[str] = set()
@@ -86,20 +86,18 @@ class UvSession:
             constraints.append(f"{name}=={stand_ins.pop(name)[0]}")
             own_days[name] = None
         for name, (archive, requirements) in self.unbuilt.items():
-            if name not in question.wheels_only:
+            if name not in question.wheels_only or not archive.is_source:
                 stand_ins.setdefault(name, (archive.version, requirements))
         return replace(question, stand_ins=stand_ins, constraints=constraints, own_days=own_days)
 
     def _read_archive(self, error: Unreadable) -> None:
-        """An old setup.py may refuse envgen's own Python, and still work on the environment's."""
+        """An old setup.py may refuse envgen's own Python, and an old wheel may spell a version as uv forbids."""
         if error.name in self.unbuilt:
             raise error
         [archive] = self.uv.ask(Question(requirements=[f"{error.name}=={error.version}"], alone=True)).packages
-        if not archive.is_source:  # uv would not install such a wheel either, so another release must do.
-            raise Conflict("pip", error.said)
         requirements = stated_requirements(archive)
         if requirements is None:
-            raise error
+            raise error if archive.is_source else Conflict("pip", error.said)
         self.unbuilt[error.name] = (archive, requirements)
 
     def _real(self, package: Locked) -> Locked:

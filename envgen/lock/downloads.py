@@ -19,6 +19,7 @@ from envgen.releases.release import TooLarge
 from envgen.releases.unpacking import DAMAGE, files_in
 
 _EGG_INFO = re.compile(r"^[^/]+/([^/]+/)?[^/]+\.egg-info/(PKG-INFO|requires\.txt)$")
+_METADATA = re.compile(r"^[^/]+\.dist-info/METADATA$")
 _SETUP = re.compile(r"^[^/]+/setup\.py$")
 
 
@@ -52,7 +53,7 @@ def _sha256_of(package: Locked) -> str:
     return sha256.hexdigest()
 
 
-# What a source archive says of itself. None of it is run.
+# What a file says of itself. None of it is run.
 
 
 class _EggInfo(Distribution):
@@ -69,9 +70,9 @@ class _EggInfo(Distribution):
 
 
 def stated_requirements(archive: Locked) -> list[str] | None:
-    """What setuptools noted when the author made the archive. None where there is no such note."""
-    texts, _ = _read(archive, _EGG_INFO)
-    if "PKG-INFO" not in texts:
+    """What setuptools noted when the author made the archive or the wheel. None where there is no such note."""
+    texts, _ = _read(archive, _EGG_INFO if archive.is_source else _METADATA)
+    if not texts.keys() & {"PKG-INFO", "METADATA"}:
         return None
     return list(map(as_valid_requirement, _EggInfo(texts).requires or []))
 

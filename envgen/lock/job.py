@@ -112,7 +112,7 @@ class Solution:
     aliases_used: list[str]  # The aliases that some package requires.
     # What had to come from after `as_of`, though it is not among the `undated`.
     later: list[Locked] = field(default_factory=list)
-    # Source archives that could not be built on this machine, and were taken at their word.
+    # Taken at their word: source archives that could not be built here, and wheels that uv cannot read.
     unbuilt: list[Locked] = field(default_factory=list)
     # For a compiled package that is locked as source: its wheel for a newer glibc. Or else, if it was asked for, its
     # next release that has a wheel.

@@ -23,7 +23,7 @@ from envgen.model.versions import requirement_name
 @frozen(kw_only=True)
 class PipHalf:
     packages: list[Locked]  # What pip must install.
-    unbuilt: list[Locked]  # Source archives that could not be built here, and were taken at their word.
+    unbuilt: list[Locked]  # Files whose requirements uv could not see, and that were taken at their word.
     missed_wheels: dict[str, Locked]  # See Solution.
 
 
@@ -47,9 +47,10 @@ class PipResolver:
         )
         day = self.job.as_of
         packages = DatedSolve(self.asker, day).resolve(question) if day else self._with_wheels(question)
+        unbuilt = {archive.url for archive, _ in self.asker.unbuilt.values()}
         return PipHalf(
             packages=[self._with_tools(package) for package in packages if package.name not in supplied],
-            unbuilt=[package for package in packages if package.is_source and package.name in self.asker.unbuilt],
+            unbuilt=[package for package in packages if package.url in unbuilt],
             missed_wheels=self._missed_wheels(packages, preferred),
         )
 

@@ -183,7 +183,11 @@ def _untested(job: LockJob, solution: Solution) -> Iterator[Finding]:
 
 def _unbuilt(plan: Plan, solution: Solution) -> Iterator[Finding]:
     with_kernels = plan.contents.toolchain.packages if plan.contents.toolchain else ()  # Their compiler is locked.
-    if unbuilt := [package for package in solution.unbuilt if package.name not in with_kernels]:
+    if misspelt := [package for package in solution.unbuilt if not package.is_source]:
+        names = listed(f"{package.name} {package.version}" for package in misspelt)
+        message = f"Today's pip refuses how the requirements of {names} are written, so `conda env create` may fail."
+        yield Finding(LockCode.OLD_METADATA, "warning", message, "Use envgen install, which corrects them.")
+    if unbuilt := [package for package in solution.unbuilt if package.is_source and package.name not in with_kernels]:
         names = listed(f"{package.name} {package.version}" for package in unbuilt)
         message = (
             f"The Python that runs envgen could not build {names}, so the lock follows the requirements in the source "

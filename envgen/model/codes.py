@@ -164,6 +164,7 @@ class LockCode(Code):
     NOTHING_NEWER = "nothing-newer", "`--update-package` found no newer version that fits"
     VERSIONS_DIFFER = "versions-differ", "A team's machines have different versions of a package"
     UNBUILT_SOURCE = "unbuilt-source", "A source archive could not be built here, so the lock trusts its metadata"
+    OLD_METADATA = "old-metadata", "A wheel states a version such as `>=1.8.*`, which only old installers accept"
     OLD_RELEASE = "old-release", "Only a release from years before the framework fits, of a package that you asked for"
     NO_WHEEL = "no-wheel", "A compiled package is locked as source, so installing it needs a compiler"
     UNSTATED_NEED = "unstated-need", "A locked package cannot be imported without another, which it does not require"

@@ -75,9 +75,9 @@ def parse_pip(text: str) -> Requirement:
 
 
 def as_valid_requirement(text: str) -> str:
-    """Old tools let a version such as ">=3." pass. The name and the marker still hold."""
+    """Old tools let versions such as ">=3." and ">=1.8.*" pass. Of anything worse, the name and the marker hold."""
     try:
-        return str(Requirement(text))
+        return str(Requirement(re.sub(r"([<>]=? *[\d.]*\d)\.\*?(?![\w*])", r"\1", text)))
     except InvalidRequirement:
         return re.sub(r"[<>=!~(][^;]*", "", text, count=1)
 

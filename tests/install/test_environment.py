@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from envgen.install import cache, progress
 from tests.install.conftest import Stall, names_in, offer_wheel, site_packages, write_package
 
@@ -47,6 +49,21 @@ def test_a_source_whose_requirements_only_old_tools_accept_is_installed(envgen, 
     make('pip = ["arcade"]')
     envgen("sync", "--prefix", prefix)
     assert (site_packages(prefix) / "arcade.py").exists()
+    assert envgen.json("sync", "--check", "--prefix", prefix)["status"] == "up to date"
+
+
+@pytest.mark.parametrize("is_bundled", [False, True])
+def test_wheels_whose_requirements_only_old_tools_accept_are_installed(envgen, make, mirror, prefix, is_bundled):
+    mirror.pip("trainer", "1.6", "rich (>=12.*)", "settings (<2.1)")
+    mirror.pip("settings", "2.0", "tzdata (>=2020.1.*)")
+    make('pip = ["trainer==1.6"]')
+    if is_bundled:
+        envgen("install", "--download-only", "bundle")
+        envgen("install", "--offline", "bundle", "--prefix", prefix)
+    else:
+        envgen("sync", "--prefix", prefix)
+    for name in ("trainer", "settings", "rich", "tzdata"):
+        assert (site_packages(prefix) / f"{name}_stub.py").exists()
     assert envgen.json("sync", "--check", "--prefix", prefix)["status"] == "up to date"
 
 

@@ -120,6 +120,16 @@ def test_a_source_archive_that_cannot_be_built_here_is_taken_at_its_word(envgen,
     assert (package("oldie").file, set(package("oldie").depends)) == ("oldie-1.0.tar.gz", {"rich"})
 
 
+@pytest.mark.parametrize("options", [(), ("--tensorflow", "2.10", "--as-of", "2024-01-01")])
+def test_a_wheel_that_only_old_tools_accept_is_locked_with_its_limits(envgen, mirror, options):
+    mirror.pip("trainer", "1.6", "typeguard (>=2.*,<3)")
+    report = envgen.json(*MAKE, "--pip", "trainer==1.6", *options)
+    assert "trainer 1.6" in finding(report, "old-metadata")["message"]
+    assert (package("trainer").file, package("typeguard").version) == ("trainer-1.6-py3-none-any.whl", "2.13.3")
+    envgen(*MAKE, "--pip", "trainer==1.6", "--pip", "rich", *options)
+    assert package("trainer").file == "trainer-1.6-py3-none-any.whl"
+
+
 def test_one_that_says_nothing_is_refused(envgen, mirror):
     mirror.source("oldie", "1.0", is_noted=False)
     assert "too new a Python" in finding(envgen.json(*MAKE, "--pip", "oldie", status=1), "build-failed")["message"]

@@ -1,6 +1,6 @@
-"""Builds a source archive whose requirements are spelt as only old tools accept, such as gym 0.21's `>=3.`.
+"""Packages whose requirements are spelt as only old tools accept, such as gym 0.21's `>=3.` and Lightning's `>=1.8.*`.
 
-uv refuses to install what such an archive builds. The lock has settled its requirements, so they can be corrected.
+uv refuses to install those. The lock has settled its requirements, so they can be corrected.
 """
 
 import re
@@ -17,21 +17,32 @@ from envgen.lock.lockfile import Locked
 from envgen.model.specs import as_valid_requirement
 from envgen.model.wheel import record_line
 
-REFUSAL = "has invalid metadata"  # uv's words.
+
+def refused_in(said: str) -> str:
+    """The package that uv has refused for this reason. Empty for any other failure."""
+    match = re.search(r"Metadata for `([\w.-]+)` (\S+ )?could not be parsed", " ".join(said.split()))
+    return match[1] if match else ""
 
 
-def corrected_wheel(prefix: Path, source: Locked, scratch: Path, progress: Progress) -> Path:
-    """It is built in `scratch`, with the tools of its date and that environment's Python."""
-    archive, output = scratch / Path(source.file).name, scratch / "built"
-    Downloader(progress, lambda: None).download(source, archive)
+def corrected_wheel(prefix: Path, package: Locked, scratch: Path, progress: Progress) -> Path:
+    """A copy of its wheel in `scratch`."""
+    file, corrected = scratch / Path(package.file).name, scratch / "corrected"
+    Downloader(progress, lambda: None).download(package, file)
+    wheel = _built(prefix, package, file, progress) if package.is_source else file
+    corrected.mkdir()
+    _copy_corrected(wheel, corrected / wheel.name)
+    return corrected / wheel.name
+
+
+def _built(prefix: Path, source: Locked, archive: Path, progress: Progress) -> Path:
+    """With the tools of its date and that environment's Python."""
+    output = archive.parent / "built"
     with uv_access() as access, progress.doing(f"uv: building {source.name}"):
         command = access.command("build", "--wheel", archive, "--out-dir", output, "--python", python_of(prefix))
         command += ["--exclude-newer", source.tools_as_of] if source.tools_as_of else []
         variables = activated(prefix, access.variables) | uv_settings()
         run(command, f"{source.name} could not be built.", env=variables, cwd=access.folder)
-    built = next(output.glob("*.whl"))
-    _copy_corrected(built, scratch / built.name)
-    return scratch / built.name
+    return next(output.glob("*.whl"))
 
 
 def _copy_corrected(wheel: Path, target: Path) -> None:
