@@ -21,7 +21,10 @@ _CONDA_FILE = re.compile(
     r"\.(?:conda|tar\.bz2)(?:#.*)?"
 )
 _WHEEL = re.compile(r"(?P<name>\w[\w.]*)-(?P<version>\d[\w.!+]*)-[\w.-]+\.whl")
-_EGG = re.compile(r"(?P<url>\w+(?:\+\w+)?://[^#\s]+)#egg=(?P<name>[\w.-]+)(?P<extras>\[[\w,.-]*\])?(?:&(?P<more>\S+))?")
+_EGG = re.compile(
+    r"(?P<url>\w+(?:\+\w+)?://[^#\s]+)#(?:(?P<before>\S+)&)?"
+    r"egg=(?P<name>[\w.-]+)(?P<extras>\[[\w,.-]*\])?(?:&(?P<after>\S+))?"
+)
 _REPOSITORY = re.compile(r"git\+\w+://[^/\s]+/(?:[^#@/\s]+/)*(?P<name>\w[\w.-]*?)(?:\.git)?/?(?:@[\w./-]+)?")
 _NUMBER = re.compile(r"[\d.]+")  # A version that has lost its operator, as in `pip install torch 1.7`.
 # The name of a file, but for the few packages that are called like one.
@@ -78,7 +81,8 @@ def pip_entry(text: str, evidence: Evidence) -> Entry | None:
     if wheel := _wheel_entry(text, evidence):
         return wheel
     if egg := _EGG.fullmatch(text):
-        fragment = f"#{egg['more']}" if egg["more"] else ""
+        others = "&".join(filter(None, [egg["before"], egg["after"]]))
+        fragment = f"#{others}" if others else ""
         text = f"{egg['name']}{egg['extras'] or ''} @ {egg['url']}{fragment}"
     elif repository := _REPOSITORY.fullmatch(text):
         # The package is most likely called like its repository. If it is not, locking says so.

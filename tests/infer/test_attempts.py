@@ -49,7 +49,8 @@ def test_the_python_gives_way_to_a_pin_unless_the_source_sets_it(envgen, mirror,
 
 def test_a_typed_pin_is_told_the_python_of_its_wheels(envgen, mirror):
     mirror.pip("pools", "1.0", tags=["cp37-cp37m-manylinux2014_x86_64"])
-    assert "it can be had for Python 3.7" in envgen(*MAKE, "--pip", "pools==1.0", status=1).stderr
+    said = envgen(*MAKE, "--python", "3.10", "--pip", "pools==1.0", status=1).stderr
+    assert "it can be had for Python 3.7" in said
 
 
 @pytest.mark.parametrize(("script", "status"), [("import tensorflow", 0), ("import tensorflow, meshes", 1)])

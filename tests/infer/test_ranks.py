@@ -399,3 +399,9 @@ def test_on_windows_each_hint_for_a_project_of_two_frameworks_works(envgen, seco
         else:
             assert "latest" not in command
     assert sorted(native) == sorted(offered)
+
+
+@pytest.mark.parametrize("fragment", ["egg=pycocotools&subdirectory=API", "subdirectory=API&egg=pycocotools"])
+def test_the_parts_of_an_address_may_come_in_any_order(matrix, fragment):
+    write({"requirements.txt": f"torch==2.3.1\ngit+https://example.org/lab/cocoapi.git#{fragment}"})
+    assert infer(matrix)[0].pip == ("pycocotools @ git+https://example.org/lab/cocoapi.git#subdirectory=API",)

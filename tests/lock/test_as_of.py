@@ -98,16 +98,13 @@ def test_an_index_without_dates_is_an_error_that_says_so(envgen, mirror):
     envgen(*DATED, "--pip", "undated==1.0")
 
 
-def test_a_wheel_whose_requirements_cannot_be_parsed_gives_way_to_the_next_release(envgen, mirror):
+@pytest.mark.parametrize("requirement", ["frames", "frames==1.0"])
+def test_a_wheel_whose_requirements_cannot_be_parsed_is_still_that_of_its_date(envgen, mirror, requirement):
     mirror.pip("frames", "1.0", "colours>=2011k", day="2019-01-01")
     mirror.pip("frames", "2.0", "colours", day="2021-01-01")
-    mirror.pip("frames", "3.0", "colours", day="2022-01-01")
-    report = envgen.json(*DATED, "--pip", "frames")
-    assert "frames 2.0" in finding(report, "after-the-date")["message"]
-
-    refusal = finding(envgen.json(*DATED, "--pip", "frames==1.0", status=1), "package-conflict")["message"]
-    assert "frames==1.0 cannot be installed" in refusal
-    assert "2011k" in refusal
+    report = envgen.json(*DATED, "--pip", requirement)
+    assert "frames 1.0" in finding(report, "old-metadata")["message"]
+    assert (package("frames").version, set(package("frames").depends)) == ("1.0", {"colours"})
 
 
 @pytest.mark.parametrize("setuptools", ["41.0", "80.0"])
