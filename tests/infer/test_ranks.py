@@ -405,3 +405,9 @@ def test_on_windows_each_hint_for_a_project_of_two_frameworks_works(envgen, seco
 def test_the_parts_of_an_address_may_come_in_any_order(matrix, fragment):
     write({"requirements.txt": f"torch==2.3.1\ngit+https://example.org/lab/cocoapi.git#{fragment}"})
     assert infer(matrix)[0].pip == ("pycocotools @ git+https://example.org/lab/cocoapi.git#subdirectory=API",)
+
+
+def test_an_import_of_pip_needs_nothing(matrix):
+    write({"requirements.txt": "torch==2.3.1", "setup_tools.py": "import pip"})
+    request, findings = infer(matrix)
+    assert (request.pip, warnings(findings)) == ((), [])
