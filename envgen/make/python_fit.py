@@ -10,6 +10,7 @@ from datetime import date, timedelta
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from envgen.host.parallel import in_parallel
 from envgen.infer.lookups import pythons_of
 from envgen.lock.lagging import GRACE
 from envgen.lock.lockfile import Locked
@@ -19,6 +20,7 @@ from envgen.model.codes import LockCode
 from envgen.model.findings import Finding
 from envgen.model.packages import Extra
 from envgen.model.records import frozen
+from envgen.releases.lookup import Lookup
 from envgen.releases.release import Release
 from envgen.resolve.shortages import PYTHON
 from envgen.resolve.wishes import extras_of
@@ -38,24 +40,31 @@ def missed_in_lock(checks: ImportChecks, plan: Plan, packages: Sequence[Locked])
     beside, _ = beside_the_stack(plan, packages)
     versions = {name: version for name, version in public_versions(plan, packages).items() if name in beside}
     asked = {extra.name: extra for extra in extras_of(plan.request) if extra.manager == "pip"}
-    missed = []
-    for package in packages:
-        if package.manager != "pip" or package.name not in versions or not (package.is_source or package.name in asked):
-            continue
-        locked = checks.lookup.release(package.name, package.version)
-        expected = _expected(checks, plan, asked[package.name]) if package.name in asked else None
-        if locked and expected and locked.date and expected.date and expected.date - locked.date > GRACE:
-            missed.append(MissedRelease(expected, locked.version))
-        elif locked and package.is_source and pythons_of(locked.python_tags):
-            missed.append(MissedRelease(locked, locked.version))
-    return missed
+    public = [package for package in packages if package.manager == "pip" and package.name in versions]
+    suspects = [package for package in public if package.is_source or package.name in asked]
+    if not suspects:
+        return []
+    lookup = checks.lookup
+
+    def missed(package: Locked) -> MissedRelease | None:
+        locked = lookup.release(package.name, package.version)
+        if not locked:
+            return None
+        expected = _expected(lookup, plan, asked[package.name]) if package.name in asked else locked
+        if expected and expected.date and locked.date and expected.date - locked.date > GRACE:
+            return MissedRelease(expected, locked.version)
+        if package.is_source and pythons_of(locked.python_tags):
+            return MissedRelease(locked, locked.version)
+        return None
+
+    return [one for one in in_parallel(missed, suspects) if one]
 
 
 def missed_in_failure(checks: ImportChecks, plan: Plan, failure: Finding) -> list[MissedRelease]:
     if plan.request.as_of or plan.request.indexes:  # A name may be private, and its namesake a stranger's.
         return []
     asked = [extra for extra in extras_of(plan.request) if extra.manager == "pip" and "@" not in extra.text]
-    releases = [_expected(checks, plan, extra) for extra in asked if extra.name in failure.about]
+    releases = [_expected(checks.lookup, plan, extra) for extra in asked if extra.name in failure.about]
     return [MissedRelease(release) for release in releases if release]
 
 
@@ -91,10 +100,10 @@ def warnings_of(plan: Plan, missed: Iterable[MissedRelease]) -> Iterator[Finding
             yield Finding(LockCode.NO_WHEEL, "warning", message, fix, about=(release.package,))
 
 
-def _expected(checks: ImportChecks, plan: Plan, extra: Extra) -> Release | None:
+def _expected(lookup: Lookup, plan: Plan, extra: Extra) -> Release | None:
     """The newest release that the user allows, of those that are no newer than the frameworks."""
     stack_date = max(build.date for build in plan.choice.builds)
-    allowed = [one for one in checks.lookup.releases(extra.name) if one.version in SpecifierSet(extra.specifier)]
+    allowed = [one for one in lookup.releases(extra.name) if one.version in SpecifierSet(extra.specifier)]
     in_time = [one for one in allowed if not one.date or one.date.isoformat() <= stack_date]
     return (in_time or allowed)[-1] if allowed else None
 
