@@ -23,7 +23,7 @@ from envgen.model.versions import matches, short
 from envgen.resolve.hints import resolve, under_wsl
 from envgen.resolve.request import LATEST, Request
 from envgen.resolve.resolver import Resolver
-from envgen.resolve.wishes import extras_of
+from envgen.resolve.wishes import extras_of, named_frameworks
 from envgen.sources.listing import Listing, Strength, place
 from envgen.sources.markers import applies, keep_what_applies
 from envgen.sources.source import Source
@@ -63,8 +63,7 @@ def convert(
     wanted = with_a_lockable_nvcc(inputs, wanted, notes)
     fit = inputs.choose(wanted)
     if not fit:
-        only_the_named = _with_only_the_named_frameworks(inputs, wanted) or _refuse(inputs, wanted)
-        return convert(matrix, only_the_named, given, infer_day=infer_day, flags=flags, lacking=lacking)
+        wanted, fit = _only_the_named(inputs, wanted, notes)
     refuse_lost_names(inputs, wanted, fit)
     moved = {one.need.framework for one in wanted if _has_moved(one, fit)}
     if dating:
@@ -127,20 +126,25 @@ def _no_framework(inputs: Inputs) -> EnvgenError:
     return EnvgenError(SourceCode.NO_FRAMEWORK, message, "\n".join(hints), after=warnings_of(inputs.source))
 
 
-def _with_only_the_named_frameworks(inputs: Inputs, wanted: list[FrameworkReleases]) -> Source | None:
-    """Where the project's frameworks do not fit together, the options choose among them. None if they do not."""
-    named = [one for one in wanted if inputs.given.text_of(one.need.framework)]
-    others = [one.need for one in wanted if one not in named]
-    if not named or not others or not inputs.choose(named):
-        return None
+def _only_the_named(
+    inputs: Inputs, wanted: list[FrameworkReleases], notes: Notes
+) -> tuple[list[FrameworkReleases], Fit]:
+    """Where the project's frameworks do not fit together, the options choose among them. Raises if they do not."""
+    typed = named_frameworks(inputs.given)
+    named = [one for one in wanted if one.need.framework in typed]
+    others = [one.need for one in wanted if one.need.framework not in typed]
+    fit = inputs.choose(named) if named and others else None
+    if not fit:
+        _refuse(inputs, wanted)
     titles = listed(need.title for need in others)
-    message = f"Left out: {titles}. This machine cannot have all the project's frameworks in one environment. "
-    message += f"The lines that import {titles} will fail."
-    warning = Finding(SourceCode.LEFT_OUT, "warning", message, evidence=tuple(need.evidence[0] for need in others))
-    listing = inputs.source.listing
-    listing = replace(listing, left_out=list(listing.left_out), findings=[*listing.findings, warning])
-    leave_out_frameworks(inputs.matrix, listing, [need.framework for need in others], "for another framework")
-    return replace(inputs.source, listing=listing)
+    message = (
+        f"Left out: {titles}. This machine cannot have all the project's frameworks in one environment. "
+        f"The lines that import {titles} will fail."
+    )
+    notes.warn(SourceCode.LEFT_OUT, message, [line for need in others for line in need.evidence[:1]])
+    frameworks = [need.framework for need in others]
+    leave_out_frameworks(inputs.matrix, inputs.source.listing, frameworks, "for another framework")
+    return named, fit
 
 
 def _refuse(inputs: Inputs, wanted: list[FrameworkReleases]) -> NoReturn:

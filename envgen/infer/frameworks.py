@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from envgen.facts.companions import companion_names, half_beside
 from envgen.facts.matrix import Matrix
-from envgen.frameworks import FRAMEWORKS, SWITCHES
+from envgen.frameworks import FRAMEWORKS
 from envgen.infer.used_names import UsedName, bounding_names, files_using, names_of_an_earlier_major
 from envgen.model.findings import Evidence
 from envgen.model.records import frozen
@@ -18,6 +18,7 @@ from envgen.model.specs import can_meet
 from envgen.model.stack import Stack
 from envgen.model.versions import minor, short
 from envgen.resolve.request import Request
+from envgen.resolve.wishes import named_frameworks
 from envgen.rules.constraints import rows_for
 from envgen.sources.known import StandIn, known_packages
 from envgen.sources.listing import Entry, Listing, Strength, evidence_of, joint_specifier
@@ -48,7 +49,7 @@ class Need:
 def needs_of(matrix: Matrix, source: Source, given: Request) -> list[Need]:
     """The framework that the most files use comes first. Empty where neither source nor options name one."""
     listing = source.listing
-    named = {name for name, _ in given.frameworks} | {SWITCHES[switch].name for switch in given.switches}
+    named = named_frameworks(given)
     asked = {name: _entries_asking_for(matrix, listing, name) for name in FRAMEWORKS}
     wanted = [name for name in FRAMEWORKS if name in named or asked[name]]
     # A CPU build beside another framework is meant: it loads data, and leaves the card to the other.

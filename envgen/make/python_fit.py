@@ -20,6 +20,7 @@ from envgen.model.codes import LockCode
 from envgen.model.findings import Finding
 from envgen.model.packages import Extra
 from envgen.model.records import frozen
+from envgen.model.text import listed
 from envgen.releases.lookup import Lookup
 from envgen.releases.release import Release
 from envgen.resolve.shortages import PYTHON
@@ -89,7 +90,7 @@ def warnings_of(plan: Plan, missed: Iterable[MissedRelease]) -> Iterator[Finding
             fix = f"Ask for {pin}. To get the framework and Python of its time, add --as-of {release.date}."
             message = (
                 f"{release.package} {one.locked} is years older than {release.version}, which does not fit "
-                f"{plan.choice}. So old a version may not work."
+                f"{listed(plan.choice.builds)}, Python {plan.choice.python} or your other packages. It may not work."
             )
             yield Finding(LockCode.OLD_RELEASE, "warning", message, fix, about=(release.package,))
         elif python and python < plan.choice.python:

@@ -80,13 +80,18 @@ def is_users_own_build(matrix: Matrix, extra: Extra) -> bool:
     return bool(re.search(r"@|\[ *cpu *]|[+_-]cpu\b", extra.text))
 
 
+def named_frameworks(request: Request) -> set[str]:
+    """By their own option, or by a switch such as --tf1."""
+    return {name for name, _ in request.frameworks} | {SWITCHES[switch].name for switch in request.switches}
+
+
 def wishes_of(matrix: Matrix, request: Request, extras: Sequence[Extra]) -> list[Wish]:
     """The frameworks that the options name, then those that only `extras` need."""
     asked_by: dict[str, list[Extra]] = {name: [] for name in FRAMEWORKS}
     for extra in extras:
         for framework, need in _frameworks_of(matrix, extra):
             asked_by[framework].append(need)
-    named = {name for name, _ in request.frameworks} | {SWITCHES[switch].name for switch in request.switches}
+    named = named_frameworks(request)
     # A package of the project's own that requires a framework names it, as an option would.
     required = {name: [need for need in needs if need.is_own and not need.group] for name, needs in asked_by.items()}
     named = named or {name for name in required if required[name]} or {matrix.defaults.framework}

@@ -411,3 +411,16 @@ def test_an_import_of_pip_needs_nothing(matrix):
     write({"requirements.txt": "torch==2.3.1", "setup_tools.py": "import pip"})
     request, findings = infer(matrix)
     assert (request.pip, warnings(findings)) == ((), [])
+
+
+def test_two_typed_frameworks_that_do_not_fit_are_refused(envgen):
+    write({"requirements.txt": "torch==1.13.1"})
+    options = ("--gpu", "rtx3080", "--platform", "win-64", "--from", ".", "--no-lock", "--tf1", "--torch", "1.13")
+    assert "cannot share an environment" in envgen("make", *options, status=1).stderr
+
+
+def test_a_local_package_that_needs_the_left_out_framework_is_named_as_the_cause(envgen):
+    write({"requirements.txt": "torch==1.13.1\n-e ./reader"})
+    write({"reader/pyproject.toml": '[project]\nname = "reader"\ndependencies = ["tensorflow==2.10.1"]'})
+    options = ("--gpu", "rtx3080", "--platform", "win-64", "--from", ".", "--no-lock", "--torch", "1.13.1")
+    assert "error: --editable reader (which needs tensorflow==2.10.1)" in envgen("make", *options, status=1).stderr
