@@ -15,7 +15,7 @@ from envgen.make.drift import check_folder
 from envgen.make.learning import with_recorded_requirements
 from envgen.make.plan import Order, Plan, plan_folder, with_recorded_request
 from envgen.make.team import order_for_folder
-from envgen.model.codes import ProjectCode
+from envgen.model.codes import ProjectCode, RequestCode
 from envgen.model.findings import EnvgenError, Finding, findings_of
 from envgen.model.records import frozen
 from envgen.model.text import command_line
@@ -125,7 +125,10 @@ class MakeRun:
         if not starts_afresh:
             plan = with_recorded_requirements(plan, self.output.home_of(plan.name, plan.header))
         if not (order.inference and settings.with_lock) or settings.check:  # Otherwise the lock may move the stack.
-            self.tell(remarks(plan.order.resolver, plan.choice, mention_newer=is_alone and not plan.order.manifest))
+            said = remarks(plan.order.resolver, plan.choice, mention_newer=is_alone and not plan.order.manifest)
+            if plan.request.pip and settings.with_lock and not settings.check:  # So may pip's packages.
+                said = [finding for finding in said if finding.code == RequestCode.NEWER_RELEASE]
+            self.tell(said)
 
         if settings.source and not settings.check:
             if settings.source.resolve() == (self.output.path / plan.name / ENVIRONMENT).resolve():

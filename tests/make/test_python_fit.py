@@ -1,5 +1,7 @@
 """A Python that is too new for the user's packages."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.lock.common import MAKE, finding, package
@@ -56,3 +58,10 @@ def test_a_release_from_after_the_framework_is_not_missed(envgen, mirror):
     mirror.pip("plots", "1.0", day="2022-06-01")
     mirror.pip("plots", "2.0", "numpy>=2", day="2025-06-01")
     assert envgen.codes(*MAKE, "--pip", "plots") == []
+
+
+def test_nothing_is_said_of_the_stack_that_was_given_up(envgen):
+    unproven = '[matrix.platforms.linux-64]\ncards_unproven = "nobody has tried"\n'
+    Path("envgen.toml").write_text(unproven)
+    message = finding(envgen.json(*MAKE, "--pip", "engine"), "unproven")["message"]
+    assert "Python 3.7" in message
