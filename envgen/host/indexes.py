@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import sysconfig
 from collections.abc import Sequence
 from functools import cache
 from urllib.parse import quote, urlsplit
@@ -14,6 +15,9 @@ from envgen.host.pip_settings import pip_settings
 from envgen.host.process import run
 from envgen.model.credentials import without_login
 from envgen.model.records import frozen
+
+# Python 3.11 fills this table on first use, and shows other threads half of it. Finding uv in one would then crash.
+sysconfig.get_config_vars()
 
 
 @frozen(kw_only=True)
