@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from copy import copy
+from datetime import date, timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -113,6 +114,11 @@ class Matrix:
         return next(iter(exact or series), None)
 
     # Packages.
+
+    def python_in_use(self, day: date) -> Version | None:
+        """The newest that had been out long enough for packages to support it. None before the first."""
+        settled = day - timedelta(self.defaults.python_settles_days)
+        return max((python for python, out in self.pythons.items() if date.fromisoformat(out) <= settled), default=None)
 
     def pip_name(self, conda_name: str) -> str:
         return self.packages.pip_names.get(conda_name) or requirement_name(conda_name)

@@ -4,11 +4,11 @@ vllm pins one PyTorch. Beside a later one, a solver would fall back to a vllm so
 means the newest release of the framework that a current release of each package allows.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from datetime import date, timedelta
 from typing import TYPE_CHECKING
 
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envgen.make.plan import Order, Plan, plan_folder
@@ -19,7 +19,7 @@ from envgen.model.stack import Choice
 from envgen.model.text import listed
 from envgen.model.versions import requirement_name
 from envgen.resolve.request import LATEST
-from envgen.resolve.shortages import PYTHON
+from envgen.resolve.shortages import no_python_after
 
 if TYPE_CHECKING:
     from envgen.releases.lookup import Lookup
@@ -60,7 +60,7 @@ def with_fitting_frameworks(plan: Plan, locked: Mapping[str, str]) -> tuple[Plan
     lookup = Lookup()
 
     def current_releases(extra: Extra) -> "list[Release]":
-        releases = _current(lookup.releases(extra.name), extra, request.as_of)
+        releases = _current(lookup.allowed(extra.name, extra.specifier), request.as_of)
         if releases:
             lookup.requirements(releases[0])  # Most need no other, so this one is fetched in parallel too.
         return releases
@@ -68,7 +68,7 @@ def with_fitting_frameworks(plan: Plan, locked: Mapping[str, str]) -> tuple[Plan
     bounds: list[Extra] = []
     choice, causes = free, []
     for extra, current in zip(packages, in_parallel(current_releases, packages), strict=True):
-        allowed = _allowed(lookup.releases(extra.name), extra)
+        allowed = lookup.allowed(extra.name, extra.specifier)
         kept = [release for release in allowed if str(release.version) == locked.get(extra.name)]
         for release in kept or current[:MOST_RELEASES]:
             wanted = list(_bounds_of(lookup, release, parts, order, choice))
@@ -91,14 +91,8 @@ def with_fitting_frameworks(plan: Plan, locked: Mapping[str, str]) -> tuple[Plan
     return plan_folder(order.with_learned([*others, *bounds])), [Finding(RequestCode.HELD_BACK, "note", message)]
 
 
-def _allowed(releases: "Sequence[Release]", extra: Extra) -> "list[Release]":
-    """The newest first."""
-    return [release for release in reversed(releases) if release.version in SpecifierSet(extra.specifier)]
-
-
-def _current(releases: "Sequence[Release]", extra: Extra, as_of: str | None) -> "list[Release]":
-    """The releases that the user would call current, the newest first."""
-    allowed = _allowed(releases, extra)
+def _current(allowed: "list[Release]", as_of: str | None) -> "list[Release]":
+    """Those of the releases that the user would call current. Both lists have the newest first."""
     if as_of:
         day = date.fromisoformat(as_of)
         allowed = [release for release in allowed if not release.date or release.date <= day]
@@ -120,5 +114,4 @@ def _bounds_of(lookup: "Lookup", release: "Release", parts: set[str], order: Ord
 
     supported: list[Version] = [python for python in matrix.pythons if release.supports(python)]
     if needs_a_framework and supported and max(supported) < max(matrix.pythons):
-        bound = f"<={max(supported)}"
-        yield Extra("conda", PYTHON + bound, PYTHON, bound, brought_by=str(release), reason=REASON)
+        yield replace(no_python_after(max(supported)), brought_by=str(release), reason=REASON)

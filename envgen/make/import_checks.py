@@ -70,9 +70,8 @@ class ImportChecks:
         """For each bounded package, the Pythons of the wheels of its newest release within the bound."""
         tags = {}
         for bound in bounds:
-            for release in self.lookup.releases(bound.package):
-                if release.version in SpecifierSet(bound.specifier):
-                    tags[bound.package] = release.python_tags
+            if allowed := self.lookup.allowed(bound.package, bound.specifier):
+                tags[bound.package] = allowed[0].python_tags
         return tags
 
     def later_release(self, bound: Bound, plan: Plan, packages: Sequence[Locked]) -> Extra | None:

@@ -208,10 +208,12 @@ def _missed_wheels(plan: Plan, solution: Solution) -> Iterator[Finding]:
         else:
             machine = f"Python {plan.choice.python} on {plan.request.platform}"
             fix = f"Allow {other.exact_spec}, which has one, or choose an older --python."
-        message = (
-            f"{package.name} {package.version} has no wheel for {machine}. The install must compile it, which may fail."
-        )
-        yield Finding(LockCode.NO_WHEEL, "warning", message, fix, about=(package.name,))
+        yield no_wheel(package.name, package.version, machine, fix)
+
+
+def no_wheel(name: str, version: str, machine: str, fix: str) -> Finding:
+    message = f"{name} {version} has no wheel for {machine}. The install must compile it, which may fail."
+    return Finding(LockCode.NO_WHEEL, "warning", message, fix, about=(name,))
 
 
 def _runtime_entry(matrix: Matrix, plan: Plan, packages: list[Locked]) -> list[Locked]:

@@ -5,9 +5,8 @@ asks for nothing. A lock with a date has its own remedies, and is left alone.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import date, timedelta
+from dataclasses import replace
 
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envgen.host.parallel import in_parallel
@@ -15,6 +14,7 @@ from envgen.infer.lookups import pythons_of
 from envgen.lock.lagging import GRACE
 from envgen.lock.lockfile import Locked
 from envgen.make.import_checks import ImportChecks, beside_the_stack, public_versions
+from envgen.make.locking import no_wheel
 from envgen.make.plan import Plan
 from envgen.model.codes import LockCode
 from envgen.model.findings import Finding
@@ -23,7 +23,7 @@ from envgen.model.records import frozen
 from envgen.model.text import listed
 from envgen.releases.lookup import Lookup
 from envgen.releases.release import Release
-from envgen.resolve.shortages import PYTHON
+from envgen.resolve.shortages import no_python_after
 from envgen.resolve.wishes import extras_of
 
 
@@ -79,7 +79,7 @@ def older_python(plan: Plan, missed: Iterable[MissedRelease]) -> Extra | None:
     if python >= plan.choice.python:
         return None
     reason = f"{release} was made for Python {made_for} or older."
-    return Extra("conda", f"{PYTHON}<={python}", PYTHON, f"<={python}", brought_by=str(release), reason=reason)
+    return replace(no_python_after(python), brought_by=str(release), reason=reason)
 
 
 def warnings_of(plan: Plan, missed: Iterable[MissedRelease]) -> Iterator[Finding]:
@@ -94,27 +94,20 @@ def warnings_of(plan: Plan, missed: Iterable[MissedRelease]) -> Iterator[Finding
             )
             yield Finding(LockCode.OLD_RELEASE, "warning", message, fix, about=(release.package,))
         elif python and python < plan.choice.python:
-            message = (
-                f"{release} has no wheel for Python {plan.choice.python}. The install must compile it, which may fail."
-            )
             fix = f"It has wheels up to Python {python}: add --python {python}."
-            yield Finding(LockCode.NO_WHEEL, "warning", message, fix, about=(release.package,))
+            yield no_wheel(release.package, str(release.version), f"Python {plan.choice.python}", fix)
 
 
 def _expected(lookup: Lookup, plan: Plan, extra: Extra) -> Release | None:
     """The newest release that the user allows, of those that are no newer than the frameworks."""
     stack_date = max(build.date for build in plan.choice.builds)
-    allowed = [one for one in lookup.releases(extra.name) if one.version in SpecifierSet(extra.specifier)]
+    allowed = lookup.allowed(extra.name, extra.specifier)
     in_time = [one for one in allowed if not one.date or one.date.isoformat() <= stack_date]
-    return (in_time or allowed)[-1] if allowed else None
+    return (in_time or allowed)[0] if allowed else None
 
 
 def _made_for(plan: Plan, release: Release) -> Version | None:
     """The newest Python of its wheels. If those suit any, the newest that was in common use when it came out."""
     if compiled_for := pythons_of(release.python_tags):
         return compiled_for[0]
-    if not release.date:
-        return None
-    matrix = plan.order.resolver.matrix
-    settled = release.date - timedelta(matrix.defaults.python_settles_days)
-    return max((python for python, day in matrix.pythons.items() if date.fromisoformat(day) <= settled), default=None)
+    return plan.order.resolver.matrix.python_in_use(release.date) if release.date else None

@@ -72,9 +72,9 @@ class Search:
             if older := self._on_an_older_python(plan, python_fit.missed_in_failure(self._checks, plan, error.finding)):
                 return older
             raise
-        missed = self._missed(candidate)
         if candidate.plan.choice.python == self._kept_python:
             return candidate
+        missed = self._missed(candidate)
         older = self._on_an_older_python(candidate.plan, missed)
         return older if older and len(self._missed(older)) < len(missed) else candidate
 

@@ -84,6 +84,11 @@ class Lookup:
                 ] or offered
         return self._offered.get(package, [])
 
+    def allowed(self, package: str, specifier: str) -> list[Release]:
+        """Those of `releases` that a specifier allows, the newest first."""
+        versions = SpecifierSet(specifier)
+        return [release for release in reversed(self.releases(package)) if release.version in versions]
+
     def release(self, package: str, version: Version | str) -> Release | None:
         """That very release, even a yanked one or a pre-release. A label such as +cu118 is ignored."""
         wanted = Version(Version(str(version)).public)
@@ -196,7 +201,7 @@ class Lookup:
         return False
 
     def _answers_of(self, release: Release) -> Answers:
-        return self._answers.setdefault(release, Answers(self._index, release))
+        return self._answers.get(release) or self._answers.setdefault(release, Answers(self._index, release))
 
     @contextlib.contextmanager
     def _noting_failure(self, package: str) -> Iterator[None]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date
 from functools import cached_property
 
 from packaging.version import Version
@@ -227,11 +227,7 @@ class Resolver:
                 if python := self.matrix.companion_pythons.get(name, {}).get(short(build.version)):
                     yield python
         if self.request.as_of:
-            day = date.fromisoformat(self.request.as_of)
-            settling = timedelta(self.matrix.defaults.python_settles_days)
-            pythons = self.matrix.pythons
-            settled = [python for python, released in pythons.items() if date.fromisoformat(released) + settling <= day]
-            yield max(settled, default=min(pythons))
+            yield self.matrix.python_in_use(date.fromisoformat(self.request.as_of)) or min(self.matrix.pythons)
 
 
 def _if_it_has_a_minor(pin: Version | None) -> Version | None:

@@ -26,6 +26,8 @@ def guard_optional_imports(files: Sequence[ListFile], code: ScannedCode) -> None
     optional = {same_package(entry.name) for file in files for entry in file.listing.optional}
     for file in files:
         optional -= {same_package(entry.name) for entry in file.listing.entries}
+    if not optional:
+        return
     at_once = set().union(*code.imported_at_once.values())
     for index, use in enumerate(code.uses):
         is_optional = optional.intersection(map(same_package, distributions_imported([use])))
@@ -36,7 +38,8 @@ def guard_optional_imports(files: Sequence[ListFile], code: ScannedCode) -> None
 def leave_out_unreached(matrix: Matrix, listing: Listing, code: ScannedCode) -> None:
     """A framework that is listed for other scripts must not move the one that the command uses."""
     imported = distributions_imported(code.uses)
-    unreached = [name for name in matrix.frameworks if not any(matches(one, _family(matrix, name)) for one in imported)]
+    families = {name: _family(matrix, name) for name in matrix.frameworks}
+    unreached = [name for name, family in families.items() if not any(matches(one, family) for one in imported)]
     if len(unreached) < len(matrix.frameworks):
         leave_out_frameworks(matrix, listing, unreached, "the command does not import it")
 
