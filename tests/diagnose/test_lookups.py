@@ -124,6 +124,23 @@ def test_check_reports_a_module_that_is_gone_though_the_package_makes_names_on_d
     assert (finding["code"], finding["fix"].splitlines()[0]) == ("name-gone", 'Ask for "hub<2.0"')
 
 
+def test_check_does_not_judge_a_torchvision_that_pip_would_not_take(envgen, index):
+    index.wheel("torch", "2.6.0", {"torch/__init__.py": ""}, day="2020-01-01")
+    index.wheel("torch", "2.9.0", {"torch/__init__.py": "fake = 1"}, day="2025-01-01")
+    index.wheel(
+        "torchvision", "0.24.0", {"torchvision/__init__.py": "from torch import fake"}, "torch>=2.9", day="2025-01-01"
+    )
+    index.wheel("models", "1.0", {"models/__init__.py": ""}, "torchvision")
+    assert [finding["message"] for finding in check(envgen, "models==1.0") if "imports" in finding["message"]] == []
+
+
+@pytest.mark.parametrize(("name", "releases"), [("container_abcs", "torch<1.9"), ("string_classes", "torch<2.0")])
+def test_doctor_gives_the_range_of_the_name_and_not_only_of_its_module(envgen, name, releases):
+    frame = ("timm/models/layers/helpers.py", f"from torch._six import {name}")
+    finding = doctor(envgen, traceback(frame, error="ModuleNotFoundError: No module named 'torch._six'"))[0]
+    assert f"which only {releases} has" in finding["message"]
+
+
 def test_check_offline_asks_nothing(envgen, index):
     assert [finding["code"] for finding in check(envgen, "lib==1.0", "--offline")] == ["not-looked-up"]
     assert index.requests == []

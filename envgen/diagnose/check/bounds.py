@@ -124,9 +124,11 @@ def _versions(
         wanted = {name: SpecifierSet() for name in used} | wanted
         python = resolution.stack.python
         marked_python = python or matrix.defaults.newest_python
+        # Each release of one of these requires its own framework, so pip may not take the newest.
+        bundled = {name for facts in matrix.frameworks.values() for name in facts.bundled}
         for _ in range(_ROUNDS):
             versions |= _newest(lookup, wanted, python, unknown | fixed)
-            required = _requirements(lookup, versions, listed, platform, marked_python)
+            required = _requirements(lookup, versions, listed | bundled, platform, marked_python)
             pins = {name: SpecifierSet(f"=={versions[name].public}") for name in fixed}
             # The fixed packages come first, because they cannot give way.
             for asker in sorted(required, key=lambda name: name not in fixed):

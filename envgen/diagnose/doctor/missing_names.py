@@ -72,6 +72,10 @@ def missing_name(facts: LogFacts, failure: Failure) -> Fault | None:
         return case.not_installed(error)
     name = names.look_up(dotted)
     if name and name.name == dotted and not case.is_in_the_logs_release(name):
+        # The rest of the statement may have gone earlier, or come later, than the part that the error names.
+        whole = names.look_up(case.as_the_statement_has_it())
+        if whole and whole.ranges != name.ranges:
+            return _MissingName(facts, failure, whole.name, asker).by_the_table(whole)
         return case.by_the_table(name)
     return case.by_the_index(error) or case.by_who_asked()
 
@@ -299,14 +303,14 @@ class _MissingName:
         return self._fault(code, message, fix, remedy)
 
     def _old_code(self, old: OldCode, message: str, on_the_old_release: Remedy) -> Fault:
-        name = self._as_the_statement_has_it()
+        name = self.as_the_statement_has_it()
         if name.startswith(old.lost) or known_packages().stand_ins[self.framework].lacks(name):
             message += f" --{old.switch} cannot bring {'it' if name == self.dotted else name} back."
             return self._fault(code_named(old.code), message, "", on_the_old_release)
         message += f" With --{old.switch}, such code runs unedited on later releases."
         return self._fault(code_named(old.code), message, "", Remedy(switch=old.switch))
 
-    def _as_the_statement_has_it(self) -> str:
+    def as_the_statement_has_it(self) -> str:
         """The error stops at the first part that is missing: it says `contrib` of `tf.contrib.rnn.LSTMCell`."""
         last = self.dotted.rpartition(".")[2]
         quoted = re.search(rf"\b{last}((?:\.\w+)*)(?: import (\w+))?", self.failure.statement)
